@@ -1,0 +1,35 @@
+"""Is this evaluation score earned?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from paribus.errors import CallsStoppedError, InputError, MissingExtraError, ParibusError
+
+if TYPE_CHECKING:
+    from paribus.api.compare import compare
+    from paribus.api.rank import rank
+    from paribus.result import Result
+
+__all__ = [
+    "CallsStoppedError",
+    "InputError",
+    "MissingExtraError",
+    "ParibusError",
+    "Result",
+    "compare",
+    "rank",
+]
+
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `paribus --help` imports neither polars nor numpy.
+    if name not in __all__:
+        raise AttributeError(f"module 'paribus' has no attribute {name!r}")
+    module = "paribus.result" if name == "Result" else f"paribus.api.{name}"
+    return getattr(import_module(module), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

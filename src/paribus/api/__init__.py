@@ -1,0 +1,1 @@
+"""One file per public function: load paths, wire up models and the store."""

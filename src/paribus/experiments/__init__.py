@@ -1,0 +1,1 @@
+"""The lab's experiments, run in worlds where the truth is known."""

@@ -1,0 +1,1 @@
+"""Tasks, templates, demonstration variants, scoring rules, analysis."""

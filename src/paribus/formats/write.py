@@ -1,0 +1,111 @@
+"""Writing files: whole or not at all, with text kept as text."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from paribus.errors import InputError
+from paribus.formats.table import FORMULA_START, PathLike
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
+_EXCEL_CELL_LIMIT = 32_767
+_EXCEL_ROW_LIMIT = 1_048_575
+
+
+def check_path(path: PathLike) -> None:
+    """Refuse, before any work is done, a path that no file can be written to."""
+    target = Path(path).expanduser().absolute()
+    folder = next(parent for parent in target.parents if parent.exists())
+    if target.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
+def check_table_path(path: PathLike) -> None:
+    """Refuse a path that `write_table` could not write."""
+    if Path(path).suffix.lower() not in TABLE_SUFFIXES:
+        raise InputError(
+            f"Cannot tell which format to save {path} in. "
+            f"End its name with one of {', '.join(TABLE_SUFFIXES)}."
+        )
+    check_path(path)
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block succeeds."""
+    target = Path(path).expanduser().resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()
+
+
+def write_table(frame: pl.DataFrame, path: PathLike) -> None:
+    """Save a table in the format of the path's extension."""
+    check_table_path(path)
+    suffix = Path(path).suffix.lower()
+    with replacing(path) as scratch:
+        if suffix == ".parquet":
+            frame.write_parquet(scratch)
+        elif suffix == ".json":
+            frame.write_json(scratch)
+        elif suffix in (".jsonl", ".ndjson"):
+            frame.write_ndjson(scratch)
+        elif suffix == ".xlsx":
+            _write_workbook(_flat(frame), scratch, path)
+        else:
+            inert(_flat(frame)).write_csv(scratch, separator="\t" if suffix == ".tsv" else ",")
+
+
+def inert(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run. The reader takes it off."""
+    return frame.with_columns(pl.col(pl.String).str.replace(f"^({FORMULA_START})", "'${1}"))
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Lists and objects become JSON text, since a cell holds one value."""
+    return frame.with_columns(
+        pl.Series(
+            column.name,
+            [None if v is None else msgspec.json.encode(v).decode() for v in column.to_list()],
+            pl.String,
+        )
+        if column.dtype.is_nested()
+        else column.cast(pl.String)
+        for column in frame
+        if column.dtype.is_nested() or column.dtype in (pl.Categorical, pl.Enum)
+    )
+
+
+def _write_workbook(frame: pl.DataFrame, scratch: Path, path: PathLike) -> None:
+    from xlsxwriter import Workbook  # type: ignore[import-untyped]
+
+    too_long = any(
+        (column.str.len_chars() > _EXCEL_CELL_LIMIT).any()
+        for column in frame.select(pl.col(pl.String))
+    )
+    if too_long or frame.height > _EXCEL_ROW_LIMIT:
+        raise InputError(
+            f"Cannot write {path}: a sheet holds {_EXCEL_ROW_LIMIT:,} rows and a cell "
+            f"{_EXCEL_CELL_LIMIT:,} characters. Save as .jsonl or .parquet."
+        )
+    options = {"strings_to_formulas": False, "strings_to_urls": False}
+    with Workbook(scratch, options) as book:
+        sheet = book.add_worksheet()
+        # Left to itself, the library writes "{=...}" as an array formula.
+        sheet.add_write_handler(str, type(sheet).write_string)
+        for number, row in enumerate([frame.columns, *frame.fill_nan(None).iter_rows()]):
+            sheet.write_row(number, 0, row)

@@ -1,0 +1,1 @@
+"""The Model protocol, its back ends, the call store and the cluster."""

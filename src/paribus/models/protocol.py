@@ -1,0 +1,114 @@
+"""The one interface to local, served and simulated models.
+
+Requests and replies are msgspec structs, so they hash, pickle and turn into JSON.
+"""
+
+from collections.abc import Generator, Sequence
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+
+class Message(Struct, frozen=True):
+    role: str
+    content: str
+
+
+# Text is continued as it stands. Messages go through the model's chat template, and the reply
+# opens the assistant's turn.
+Prompt = str | tuple[Message, ...]
+
+
+class Score(Struct, frozen=True, tag="score"):
+    """Ask for the log-probability of each continuation, which carries its own leading space."""
+
+    prompt: Prompt
+    continuations: tuple[str, ...]
+
+
+class Generate(Struct, frozen=True, tag="generate"):
+    """Ask for new text."""
+
+    prompt: Prompt
+    max_tokens: int
+    temperature: float = 0.0
+    seed: int | None = None
+    stop: tuple[str, ...] = ()
+
+
+Request = Score | Generate
+
+StopReason = Literal["stop", "length", "refusal", "filtered"]
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    """The outcome of one request. With `error` set, no other value may be used.
+
+    Attributes:
+        logprobs: For `Score`, the summed log-probability of each continuation.
+        token_counts: The number of tokens in each continuation.
+        censored: Positions in `logprobs` that the server did not list. Those are upper bounds.
+        text: The generated text, verbatim. Inline reasoning is left in.
+        reasoning: Reasoning that the server returned apart from the text.
+        method: How the log-probabilities were obtained, such as `trie` or `next-token`.
+        served_model: The model that the server says it used.
+    """
+
+    logprobs: tuple[float, ...] = ()
+    token_counts: tuple[int, ...] = ()
+    censored: tuple[int, ...] = ()
+    text: str = ""
+    reasoning: str = ""
+    stop_reason: StopReason | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    method: str = ""
+    served_model: str = ""
+    error: str | None = None
+
+
+class Abilities(Struct, frozen=True):
+    """What a model can do.
+
+    Attributes:
+        scoring: `full` scores any continuation; `next-token` only those told apart by their first
+            token, among the likeliest few; `none` returns no log-probabilities.
+        generates: Whether it answers `Generate`.
+        chat: Whether it has a chat format. Without one, messages are joined into plain text.
+    """
+
+    scoring: Literal["full", "next-token", "none"]
+    generates: bool = True
+    chat: bool = True
+
+
+class Model(Protocol):
+    """A back end, or a wrapper around one. Creating one loads no weights and makes no call."""
+
+    @property
+    def spec(self) -> str:
+        """The name that users give, such as `hf:gpt2`. It never holds a key."""
+
+    @property
+    def served(self) -> bool:
+        """Whether calls go to a server, where they may cost money and weights may change unseen."""
+
+    def identity(self) -> str:
+        """Everything besides the request that decides a reply: weights, precision, endpoint."""
+
+    def abilities(self) -> Abilities:
+        """What the model can do. A served model finds out by probing, once."""
+
+    def count_tokens(self, requests: Sequence[Request]) -> list[int]:
+        """Input tokens per request, making no call; an estimate for a served model.
+
+        Raises InputError for a request that the model is known to be unable to take, such as
+        one past its context window.
+        """
+
+    def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        """Yield each request's position and its reply, as they finish, in any order.
+
+        A failure of one request is a reply with `error`. One that dooms the rest, such as a wrong
+        key, raises CallsStoppedError after the replies already received have been yielded.
+        """

@@ -1,0 +1,1 @@
+"""Style features, estimators, answering and judging, audits."""

@@ -1,0 +1,42 @@
+"""Progress with time left, on stderr."""
+
+import time
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+T = TypeVar("T")
+
+_SECONDS_BETWEEN_LOG_LINES = 20
+
+
+def tracked(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """Yield `items` under a bar, or an occasional line where stderr is a log."""
+    console = Console(stderr=True)
+    if console.is_terminal or console.is_jupyter:
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(),
+        )
+        with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            yield from bar.track(items, total=total, description=label)
+        return
+    started = logged = time.monotonic()
+    for done, item in enumerate(items, 1):
+        yield item
+        now = time.monotonic()
+        if now - logged >= _SECONDS_BETWEEN_LOG_LINES:
+            logged = now
+            left = timedelta(seconds=round((now - started) * (total - done) / done))
+            console.out(f"{label}: {done:,}/{total:,}, about {left} left", highlight=False)

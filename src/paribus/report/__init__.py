@@ -1,0 +1,1 @@
+"""A result as a terminal table, a chart or an HTML page."""
