@@ -1,4 +1,178 @@
-from os import PathLike as _PathLike
+"""The one table reader: any container, saved any way, as named columns."""
 
-PathLike = str | _PathLike[str]
-FORMULA_START = r"'*[=+\-@\t\r]"
+import gzip
+import io
+import json
+import os
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Protocol
+
+import polars as pl
+
+from paribus.errors import InputError, listing
+from paribus.formats.cells import as_labels, as_numbers, as_text
+from paribus.formats.containers.decoding import decode
+from paribus.formats.containers.delimited import FORMULA_START, read_delimited
+from paribus.formats.containers.frames import read_pandas, read_parquet, read_polars
+from paribus.formats.containers.json_records import read_json
+from paribus.formats.containers.sheet import (
+    MAX_BYTES,
+    Cells,
+    Sheet,
+    UnreadableError,
+    check_size,
+    column_key,
+)
+
+__all__ = ["FORMULA_START", "PathLike", "Table", "TableSource", "column_key", "read_table"]
+
+
+class PandasFrame(Protocol):
+    @property
+    def iloc(self) -> Any: ...
+
+
+PathLike = str | os.PathLike[str]
+TableSource = PathLike | pl.DataFrame | pl.LazyFrame | PandasFrame
+
+_WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+class Table:
+    """Columns looked up whatever their case or spacing, and errors that name file and row."""
+
+    def __init__(self, name: str, sheet: Sheet) -> None:
+        self.name = name
+        self.height = len(sheet.row_numbers)
+        self._sheet = sheet
+        self._keys = [column_key(heading) for heading in sheet.headings]
+        self.columns = [key for key in dict.fromkeys(self._keys) if key]
+
+    def __contains__(self, column: str) -> bool:
+        return column_key(column) in self.columns
+
+    def first_of(self, *columns: str) -> str | None:
+        """The first of these names that the table has."""
+        return next((column for column in columns if column in self), None)
+
+    def text(self, column: str) -> pl.Series:
+        """Strings as saved. An empty cell is null; a list or object is JSON text."""
+        return as_text(self._cells(column)).alias(column)
+
+    def labels(self, column: str) -> pl.Series:
+        """Names, ids and keywords: text without outer white space, in one Unicode form."""
+        return as_labels(self._cells(column)).alias(column)
+
+    def numbers(self, column: str, *, counts: bool = False) -> pl.Series:
+        """Floats, null where there is no value. With `counts`, `1,200` is twelve hundred."""
+        numbers, unreadable = as_numbers(self._cells(column), counts=counts)
+        if unreadable is not None:
+            found = self.text(column)[unreadable][:60]
+            raise self.error(unreadable, f"{column} is {found!r}, which is not a finite number.")
+        return numbers.alias(column)
+
+    def values(self, column: str) -> list[Any]:
+        """Python objects. Text that spells a JSON list or object is decoded."""
+        cells = self._cells(column)
+        return [_decoded(cell) for cell in (cells if isinstance(cells, list) else cells.to_list())]
+
+    def error(self, position: int, cause: str) -> InputError:
+        """An error about the row at `position`, numbered as in the file."""
+        number = self._sheet.row_numbers[position]
+        return InputError(f"{self.name}, {self._sheet.unit} {number}: {cause}")
+
+    def refuse(self, faulty: pl.Series, cause: str, showing: pl.Series | None = None) -> None:
+        """Raise for the first row where `faulty` is true. `{}` in `cause` is its `showing`."""
+        if faulty.any():
+            position = int(faulty.arg_true()[0])
+            if showing is not None:
+                cause = cause.replace("{}", repr(showing[position])[:80], 1)
+            others = int(faulty.sum()) - 1
+            raise self.error(position, cause + (f" ({others:,} more like it.)" if others else ""))
+
+    def _cells(self, column: str) -> Cells:
+        key = column_key(column)
+        if key not in self.columns:
+            raise InputError(
+                f"{self.name} has no column {column!r}. It has: {listing(self.columns, 20)}."
+            )
+        if self._keys.count(key) > 1:
+            raise InputError(f"{self.name} has more than one column {column!r}. Keep one.")
+        try:
+            return self._sheet.load(self._keys.index(key))
+        except (pl.exceptions.PolarsError, ValueError, RecursionError) as error:
+            raise InputError(f"Cannot read {column!r} in {self.name}: {error}.") from error
+
+
+def read_table(source: TableSource, expect: Collection[str] = ()) -> Table:
+    """Read CSV, TSV, JSON, JSON Lines, Parquet or Excel, gzipped or not, or take a frame.
+
+    `expect` lists column names that may occur. They tell the header from a title above it,
+    and the table's sheet from the others.
+    """
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the frame"
+    try:
+        sheet = _sheet(source, name, {column_key(column) for column in expect})
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror or error}.") from error
+    except (UnreadableError, pl.exceptions.PolarsError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {name}: {error}.") from error
+    if not len(sheet.row_numbers):
+        raise InputError(f"{name} has no rows.")
+    return Table(name, sheet)
+
+
+def _sheet(source: TableSource, name: str, expect: Collection[str]) -> Sheet:
+    if isinstance(source, str | os.PathLike):
+        return _read_file(Path(source).expanduser(), name, expect)
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return read_polars(source)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return read_pandas(source)
+    raise InputError(f"Expected a path or a polars or pandas frame, not {type(source).__name__}.")
+
+
+def _read_file(path: Path, name: str, expect: Collection[str]) -> Sheet:
+    with path.open("rb") as file:
+        magic = file.peek(4)[:4]
+        if magic == b"PAR1" and path.is_file():
+            return read_parquet(path.absolute())
+        check_size(path.stat().st_size)
+        content = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
+    if magic.startswith(b"\x1f\x8b"):
+        content = _unzipped(content)
+    check_size(len(content))
+    if content.startswith(b"PAR1"):
+        return read_parquet(content)
+    if content.startswith(_WORKBOOK_MAGIC):
+        from paribus.formats.containers.workbook import read_workbook
+
+        return read_workbook(content, expect)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    looks_like_json = content[:100].lstrip().startswith((b"[", b"{")) and suffix != ".csv"
+    if suffix in (".json", ".jsonl", ".ndjson") or looks_like_json:
+        return read_json(content, name, expect)
+    text = decode(content, name)
+    if not text or text.isspace():
+        raise UnreadableError("it is empty")
+    return read_delimited(text, expect)
+
+
+def _unzipped(content: bytes) -> bytes:
+    with gzip.GzipFile(fileobj=io.BytesIO(content)) as stream:
+        # Seeking measures the content without holding it.
+        check_size(stream.seek(MAX_BYTES + 1))
+    return gzip.decompress(content)
+
+
+def _decoded(cell: Any) -> Any:
+    if hasattr(cell, "tolist"):
+        return cell.tolist()
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(cell)
+        except (ValueError, RecursionError):
+            return cell
+    return cell

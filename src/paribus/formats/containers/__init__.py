@@ -1,0 +1,1 @@
+"""One file per container, each giving named columns of cells as they were saved."""

@@ -1,0 +1,106 @@
+"""CSV and TSV, with any of the usual separators. Every cell is read as text."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import polars as pl
+
+from paribus.formats.containers.sheet import (
+    HEADER_SEARCH_ROWS,
+    Sheet,
+    UnreadableError,
+    check_width,
+    find_header,
+    sheet_below,
+)
+
+# Text that a spreadsheet would run. The writer guards it with an apostrophe.
+FORMULA_START = r"'*[=+\-@\t\r]"
+
+_SEPARATORS = ",;\t|"
+_NO_SEPARATOR = "\x1f"
+_HEAD_CHARACTERS = 200_000
+
+
+def read_delimited(text: str, expect: Collection[str]) -> Sheet:
+    text = _with_unix_line_ends(text)
+    csv.field_size_limit(2**31 - 1)
+    head = text[:_HEAD_CHARACTERS]
+    separator, position, header = max(
+        (_header(head, separator, expect) for separator in _SEPARATORS),
+        key=lambda found: (find_header([found[2]], expect)[1], len(found[2])),
+    )
+    check_width(len(header))
+    if len(header) == 1:
+        separator = _NO_SEPARATOR  # In a file of one column, a comma is part of the text.
+    lines = io.StringIO(head)
+    list(islice(csv.reader(lines, delimiter=separator), position + 1))
+    spaced = all(heading.startswith(" ") for heading in header[1:]) and len(header) > 1
+    first_row = position + 2
+    body = _body(text[lines.tell() :], separator, len(header), first_row, spaced=spaced)
+    sheet = sheet_below([heading.strip(' "') for heading in header], body, first_row)
+    return replace(sheet, load=lambda position: _unguarded(sheet.load(position)))
+
+
+def _with_unix_line_ends(text: str) -> str:
+    """Convert a Windows or old Mac file. Elsewhere a carriage return is part of the text."""
+    first_break = re.search(r"[\r\n]", text)
+    if first_break is None or first_break[0] == "\n":
+        return text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _header(head: str, separator: str, expect: Collection[str]) -> tuple[str, int, list[str]]:
+    lines = io.StringIO(head.replace("\r", " "))
+    rows = list(islice(csv.reader(lines, delimiter=separator), HEADER_SEARCH_ROWS))
+    position, _ = find_header([[cell.strip(' "') for cell in row] for row in rows], expect)
+    return separator, position, rows[position]
+
+
+def _body(text: str, separator: str, width: int, first_row: int, *, spaced: bool) -> pl.DataFrame:
+    schema = {str(position): pl.String for position in range(width)}
+    if not spaced:
+        try:
+            return pl.read_csv(
+                text.encode(),
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                raise_if_empty=False,
+            )
+        except pl.exceptions.PolarsError:
+            pass  # The slower parser takes stray quotes as Excel does, and names a faulty row.
+    rows = _rows(text, separator, width, first_row, spaced=spaced)
+    return pl.DataFrame(list(rows), schema=schema, orient="row")
+
+
+def _rows(
+    text: str, separator: str, width: int, first_row: int, *, spaced: bool
+) -> Iterator[list[str | None]]:
+    lines = io.StringIO(text, newline="")
+    number = first_row
+    try:
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True):
+            if any(cell.strip() for cell in row[width:]):
+                raise UnreadableError(
+                    f"row {number} has {len(row)} fields, but the header has {width}. "
+                    f"Put quotes around a value that holds {separator!r}"
+                )
+            yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
+            number += 1
+    except csv.Error as error:
+        raise UnreadableError(
+            f"row {number} has a quote that is not closed at the end of its field ({error}). "
+            'Close it, and write a quote inside a quoted value as ""'
+        ) from error
+
+
+def _unguarded(cells: pl.Series | list[str]) -> pl.Series:
+    column = pl.Series(cells)
+    if not column.str.starts_with("'").any():
+        return column
+    return column.str.replace(f"^'({FORMULA_START})", "${1}")

@@ -1,0 +1,117 @@
+"""JSON and JSON Lines."""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+
+from paribus.formats.containers.decoding import decode
+from paribus.formats.containers.sheet import Sheet, UnreadableError, check_width, column_key
+
+_SPACE = re.compile(r"\s*")
+_FIRST_RECORD_BYTES = 100_000
+
+
+def read_json(content: bytes, name: str, expect: Collection[str]) -> Sheet:
+    """Read an array of objects, one object a line, or an object of columns."""
+    try:
+        try:
+            return _read_regular(content)
+        except (msgspec.MsgspecError, ValueError):
+            # Python's own parser takes the NaN that it writes, and says where a fault lies.
+            return _read_any(decode(content, name), expect)
+    except RecursionError as error:
+        raise UnreadableError("its values are nested hundreds of levels deep") from error
+
+
+def _read_regular(content: bytes) -> Sheet:
+    """The fast path: standard JSON in which the first record shows every key.
+
+    Nested values, which are often large and unused, are parsed only when asked for.
+    """
+    head = content[:_FIRST_RECORD_BYTES].decode(errors="ignore").lstrip()
+    first, _ = json.JSONDecoder().raw_decode(head.removeprefix("[").lstrip())
+    if not isinstance(first, dict):
+        raise ValueError("not a record")
+    check_width(len(first))
+    nested = tuple(isinstance(value, dict | list) for value in first.values())
+    record = _record_type(tuple(first), nested)
+    if head.startswith("["):
+        records = msgspec.json.decode(content, type=list[record])  # type: ignore[valid-type]
+    else:
+        records = msgspec.json.Decoder(record).decode_lines(content)
+        if len(records) == 1:
+            raise ValueError("may be an object that holds the table")
+
+    def load(position: int) -> list[Any]:
+        values = list(map(attrgetter(f"field{position}"), records))
+        return msgspec.json.decode(msgspec.json.encode(values)) if nested[position] else values
+
+    return Sheet(list(first), load, range(1, len(records) + 1), "record")
+
+
+@lru_cache(maxsize=32)
+def _record_type(keys: tuple[str, ...], nested: tuple[bool, ...]) -> type:
+    fields = [
+        (f"field{position}", msgspec.Raw if is_nested else Any, None)
+        for position, is_nested in enumerate(nested)
+    ]
+    names = {f"field{position}": key for position, key in enumerate(keys)}
+    return msgspec.defstruct("Record", fields, rename=names, forbid_unknown_fields=True, gc=False)
+
+
+def _read_any(text: str, expect: Collection[str]) -> Sheet:
+    records = _records(list(_values(text)), expect)
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise UnreadableError(f"record {number} is not an object with named fields")
+    spellings: dict[str, list[str]] = {}
+    for key in dict.fromkeys(key for record in records for key in record):
+        spellings.setdefault(column_key(key), []).append(key)
+    check_width(len(spellings))
+    columns = list(spellings.values())
+
+    def load(position: int) -> list[Any]:
+        keys = columns[position]
+        return [next((record[key] for key in keys if key in record), None) for record in records]
+
+    return Sheet(list(spellings), load, range(1, len(records) + 1), "record")
+
+
+def _values(text: str) -> Iterator[Any]:
+    parser = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
+    position = 0
+    while (space := _SPACE.match(text, position)) and space.end() < len(text):
+        try:
+            value, position = parser.raw_decode(text, space.end())
+        except json.JSONDecodeError as error:
+            found = text[error.pos : error.pos + 20].split("\n")[0]
+            raise UnreadableError(
+                f"line {error.lineno}, column {error.colno} is not valid JSON "
+                f"({error.msg}; found {repr(found) if found else 'the end'}). "
+                "Correct it, and remove any comment, code fence or trailing comma"
+            ) from error
+        except ValueError as error:
+            raise UnreadableError("it holds a number with thousands of digits") from error
+        yield value
+
+
+def _records(values: list[Any], expect: Collection[str]) -> Sequence[Any]:
+    if len(values) != 1 or not isinstance(values[0], list | dict):
+        return values
+    (whole,) = values
+    if isinstance(whole, list):
+        return whole
+    if not any(column_key(key) in expect for key in whole):
+        tables = [value for value in whole.values() if isinstance(value, list) and value]
+        tables = [table for table in tables if isinstance(table[0], dict)]
+        return tables[0] if len(tables) == 1 else values
+    # pandas writes an object of columns by default.
+    if all(isinstance(column, dict) for column in whole.values()):
+        rows = dict.fromkeys(row for column in whole.values() for row in column)
+        return [{key: column.get(row) for key, column in whole.items()} for row in rows]
+    return values

@@ -1,0 +1,76 @@
+"""What every container yields, and how a header is found in a grid of cells."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+# JSON columns stay Python lists, since their values need not share a type.
+Cells = pl.Series | list[Any]
+
+HEADER_SEARCH_ROWS = 50
+MAX_COLUMNS = 2_000
+MAX_BYTES = 2 * 2**30
+
+
+class UnreadableError(Exception):
+    """A fault in a file's content. `read_table` adds the file's name."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Columns by position, loaded on demand, and each row's number as its author sees it."""
+
+    headings: Sequence[str]
+    load: Callable[[int], Cells]
+    row_numbers: Sequence[int] | NDArray[np.integer]
+    unit: str = "row"
+
+
+def column_key(heading: str) -> str:
+    """`Model A`, `modelA` and `MODEL_A` all name `model_a`."""
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", heading))
+    return re.sub(r"[\s_\-\ufeff]+", "_", words.casefold()).strip("_")
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise UnreadableError(
+            f"it has more than {MAX_COLUMNS:,} columns. Keep only those that are needed"
+        )
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise UnreadableError(
+            f"it holds more than {MAX_BYTES // 2**30} GiB. Split it, or save it as Parquet"
+        )
+
+
+def find_header(rows: Iterable[Sequence[str | None]], expect: Collection[str]) -> tuple[int, int]:
+    """The position of the first row with the most expected names, and how many it has."""
+    best, most = 0, -1
+    for position, row in enumerate(rows):
+        # A long cell is text, not a name.
+        names = {column_key(cell[:100]) for cell in row[:MAX_COLUMNS] if cell and cell.strip()}
+        found = len(names.intersection(expect))
+        if names and found > most:
+            best, most = position, found
+    return best, max(most, 0)
+
+
+def sheet_below(headings: Sequence[str | None], body: pl.DataFrame, first_row: int) -> Sheet:
+    """The rows under a header, without the blank ones. `first_row` numbers the first of them."""
+    check_width(len(headings))
+    kept = np.arange(body.height)
+    blank = pl.all().str.strip_chars().fill_null("") == ""
+    # The first column rules out most rows at a fraction of the cost.
+    if body.select(pl.first()).select(blank).to_series().any():
+        kept = np.flatnonzero(~body.select(pl.all_horizontal(blank)).to_series().to_numpy())
+        body = body[kept]
+    return Sheet([heading or "" for heading in headings], body.to_series, kept + first_row)
