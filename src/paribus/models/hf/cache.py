@@ -1,0 +1,82 @@
+"""A cache of keys and values that grows in place and can drop positions."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import Cache, DynamicCache, DynamicLayer, PreTrainedConfig
+from transformers.cache_utils import DynamicSlidingWindowLayer
+
+_SPARE_POSITIONS = 128
+
+
+class BufferedLayer(DynamicLayer):
+    """Appends into spare room, where the stock layer copies all that it holds at every pass.
+
+    Tensors have the shape [rows, heads, positions, width].
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._buffers: list[Tensor] = []
+
+    def update(
+        self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Tensor]:
+        start = self.get_seq_length()
+        end = start + key_states.shape[2]
+        if not self._buffers:
+            self._buffers = [states[:, :, :0] for states in (key_states, value_states)]
+        if end > self._buffers[0].shape[2]:
+            self._buffers = [_grown(buffer, end + _SPARE_POSITIONS) for buffer in self._buffers]
+        for buffer, states in zip(self._buffers, (key_states, value_states), strict=True):
+            buffer[:, :, start:end] = states
+        return self._expose(end)
+
+    def keep_positions(self, first: int, others: Tensor) -> None:
+        """Keep the first `first` positions, then those in `others`."""
+        end = first + len(others)
+        for buffer in self._buffers:
+            buffer[:, :, first:end] = buffer[:, :, others]
+        self._expose(end)
+
+    def keep_rows(self, rows: Tensor, skip: int) -> None:
+        """Keep `rows`, without their first `skip` positions."""
+        end = self.get_seq_length() - skip
+        self._buffers = [buffer[rows, :, skip:] for buffer in self._buffers]
+        self._expose(end)
+
+    def _expose(self, end: int) -> tuple[Tensor, Tensor]:
+        keys, values = (buffer[:, :, :end] for buffer in self._buffers)
+        self.keys, self.values, self.is_initialized = keys, values, True
+        return keys, values
+
+
+class BufferedCache(Cache):
+    """Every layer keeps every position; a sliding window is left to the attention mask."""
+
+    def __init__(self) -> None:
+        super().__init__(layer_class_to_replicate=BufferedLayer)
+
+    @torch.inference_mode()
+    def keep_positions(self, first: int, others: Tensor) -> None:
+        for layer in self.layers:
+            layer.keep_positions(first, others)
+
+    @torch.inference_mode()
+    def keep_rows(self, rows: Tensor, skip: int) -> None:
+        for layer in self.layers:
+            layer.keep_rows(rows, skip)
+
+
+def caches_only_attention(config: PreTrainedConfig) -> bool:
+    """Whether keys and values are all of a model's state. A recurrent state cannot be rewound."""
+    layers = DynamicCache(config=config).layers
+    return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
+
+
+def _grown(buffer: Tensor, positions: int) -> Tensor:
+    rows, heads, held, width = buffer.shape
+    grown = buffer.new_empty(rows, heads, positions, width)
+    grown[:, :, :held] = buffer
+    return grown

@@ -1,0 +1,123 @@
+"""Batched generation. Each row has its own random stream and leaves the batch when it ends."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from torch import Tensor
+
+from paribus.models.hf.batches import Batch, batch_opener
+from paribus.models.hf.network import Network
+from paribus.models.hf.tokens import Tokenizer, Tokens
+from paribus.models.protocol import Generate, Reply, StopReason
+
+_MOST_ROWS = 64
+# Prompts and answers together. This bounds the cache.
+_MOST_TOKENS = 32_768
+# Decoded before the answer and then cut off, since some decoders drop a text's leading space.
+_CONTEXT_TOKENS = 4
+
+
+class _Row:
+    """One answer being written."""
+
+    def __init__(
+        self, position: int, request: Generate, tokenizer: Tokenizer, network: Network
+    ) -> None:
+        self.position = position
+        self.prompt = tokenizer.opening(request.prompt)
+        room = tokenizer.window - (2 if network.has_encoder else len(self.prompt))
+        self.most_tokens = min(request.max_tokens, room)
+        self.written: Tokens = []
+        self.temperature = request.temperature
+        self._stops = [stop for stop in request.stop if stop]
+        self._seed = (request.seed or 0) % 2**64
+        self._random = np.random.default_rng([self._seed, *self.prompt])
+        self._tokenizer = tokenizer
+        continues_text = isinstance(request.prompt, str) and not network.has_encoder
+        self._context = self.prompt[-_CONTEXT_TOKENS:] if continues_text else []
+
+    def sample(self, logits: Tensor) -> int:
+        weights = (logits.double() / self.temperature).softmax(-1).cumsum(-1)
+        return int((weights < self._random.random() * weights[-1]).sum())
+
+    def add(self, token: int, end_tokens: set[int]) -> Reply | None:
+        """Take the next token, and return the reply if that ends it."""
+        if token in end_tokens:
+            return self.reply("stop")
+        self.written.append(token)
+        if self._stops and any(stop in self._text() for stop in self._stops):
+            return self.reply("stop")
+        return self.reply("length") if len(self.written) >= self.most_tokens else None
+
+    def reply(self, reason: StopReason) -> Reply:
+        text = self._text()
+        end = min((text.index(stop) for stop in self._stops if stop in text), default=len(text))
+        return Reply(
+            text=text[:end],
+            stop_reason=reason,
+            input_tokens=len(self.prompt),
+            output_tokens=len(self.written),
+        )
+
+    def _text(self) -> str:
+        decode = self._tokenizer.decode
+        return decode(self._context + self.written)[len(decode(self._context)) :]
+
+
+def generate(
+    network: Network, tokenizer: Tokenizer, requests: Mapping[int, Generate]
+) -> Iterator[tuple[int, Reply]]:
+    """Yield each request's position and its answer, as they finish."""
+    ends = np.ravel([network.model.generation_config.eos_token_id]).tolist()
+    end_tokens = {*ends, tokenizer.inner.eos_token_id} - {None}
+    opener = batch_opener(network)
+    lengths = {i: len(tokenizer.opening(request.prompt)) for i, request in requests.items()}
+    rows = (
+        _Row(i, requests[i], tokenizer, network) for i in sorted(lengths, key=lengths.__getitem__)
+    )
+    for group in _groups(rows, network, pads=opener.pads):
+        yield from _write(opener(network, [row.prompt for row in group]), group, end_tokens)
+
+
+def _groups(rows: Iterator[_Row], network: Network, *, pads: bool) -> Iterator[list[_Row]]:
+    """Split rows, which come shortest first, into batches."""
+    group: list[_Row] = []
+    longest = 0
+    for row in rows:
+        length = len(row.prompt) + row.most_tokens
+        longest = max(longest, length)
+        if group and (
+            len(group) == _MOST_ROWS
+            or (len(group) + 1) * longest > _MOST_TOKENS
+            or (longest > network.stable_length and not network.has_encoder)
+            or (len(row.prompt) != len(group[0].prompt) and not pads)
+        ):
+            yield group
+            group, longest = [], length
+        group.append(row)
+    if group:
+        yield group
+
+
+def _write(batch: Batch, rows: Sequence[_Row], end_tokens: set[int]) -> Iterator[tuple[int, Reply]]:
+    logits = batch.start()
+    while True:
+        best, likeliest = logits.max(-1)
+        sound, tokens = best.isfinite().tolist(), likeliest.tolist()
+        going = []
+        for i, row in enumerate(rows):
+            if not sound[i]:
+                yield row.position, Reply(error="The model's output is not finite.")
+                continue
+            if row.temperature > 0:
+                tokens[i] = row.sample(logits[i])
+            if reply := row.add(tokens[i], end_tokens):
+                yield row.position, reply
+            else:
+                going.append(i)
+        if not going:
+            return
+        if len(going) < len(rows):
+            batch.keep(going)
+            rows = [rows[i] for i in going]
+        logits = batch.step([tokens[i] for i in going])

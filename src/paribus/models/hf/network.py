@@ -1,0 +1,86 @@
+"""A loaded model, and the one place where it is called."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from paribus.errors import CallsStoppedError
+from paribus.models.hf.architecture import stable_length
+from paribus.models.hf.quiet import quiet
+
+
+class Network:
+    """A transformers model on its device.
+
+    Attributes:
+        stable_length: Longer sequences must run alone; see `architecture.stable_length`.
+        pass_tokens: How many tokens to put through the model at once.
+    """
+
+    def __init__(self, model: PreTrainedModel) -> None:
+        self.model = model
+        self.config = model.config.get_text_config(decoder=True)
+        self.device = model.device
+        self.dtype = model.dtype
+        self.has_encoder = model.config.is_encoder_decoder
+        self.stable_length = stable_length(model.config)
+        self.pass_tokens = 256 if self.device.type == "cpu" else 2048
+
+    def __call__(self, **inputs: Any) -> Any:
+        with torch.inference_mode(), quiet(), enough_memory():
+            return self.model(**inputs)
+
+    def logits(self, tokens: ArrayLike, rows: ArrayLike, **inputs: Any) -> Tensor:
+        """The logits that follow the tokens at `rows` of one sequence."""
+        ids, kept = self.tensor(tokens)[None], self.tensor(rows)
+        logits: Tensor = self(input_ids=ids, logits_to_keep=kept, **inputs).logits[0]
+        # A few architectures ignore `logits_to_keep`.
+        return logits if len(logits) == len(kept) else logits[kept]
+
+    def tensor(self, integers: ArrayLike) -> Tensor:
+        return torch.as_tensor(np.asarray(integers, dtype=np.int64), device=self.device)
+
+    def padded(self, rows: Sequence[Sequence[int]], *, left: bool = False) -> tuple[Tensor, Tensor]:
+        """Rows of tokens as one matrix, and its attention mask."""
+        ids = np.zeros((len(rows), max(map(len, rows))), dtype=np.int64)
+        mask = np.zeros_like(ids)
+        for i, row in enumerate(rows):
+            columns = slice(-len(row), None) if left else slice(len(row))
+            ids[i, columns], mask[i, columns] = row, 1
+        return self.tensor(ids), self.tensor(mask)
+
+    def logprobs(self, logits: Tensor, rows: ArrayLike, tokens: ArrayLike) -> NDArray[np.float64]:
+        """The log-probability of each token under its row of `logits`."""
+        chosen = logits.float().log_softmax(-1)[self.tensor(rows), self.tensor(tokens)]
+        return chosen.cpu().numpy().astype(np.float64)
+
+    def agree(self, logits: Tensor, reference: Tensor) -> bool:
+        """Whether two ways to the same logits differ by no more than rounding explains."""
+        share = max(2e-5, 4 * torch.finfo(self.dtype).eps)
+        gap = logits.float().log_softmax(-1) - reference.float().log_softmax(-1)
+        return bool(gap.abs().mean() <= share * reference.abs().max())
+
+    def sees_ahead(self) -> bool:
+        """Whether a token's logits depend on the tokens after it."""
+        first, second = (self.logits([1, 2, last], [1], use_cache=False) for last in (3, 4))
+        return not self.agree(first, second) and bool(first.isfinite().all())
+
+    def reset_positions(self) -> None:
+        """Undo the stretch that dynamic RoPE keeps after a long sequence. A short one does it."""
+        self.logits([0], [0], use_cache=False)
+
+
+@contextmanager
+def enough_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise CallsStoppedError(
+            "The GPU ran out of memory. Halve the need with --dtype bfloat16, or use --device cpu."
+        ) from error

@@ -1,0 +1,101 @@
+"""Scoring by a depth-first walk of the trie, with only the current path in the cache."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from paribus.models.hf.cache import BufferedCache
+from paribus.models.hf.network import Network
+from paribus.models.hf.tokens import Question, shared_length
+from paribus.models.hf.trie import Integers, Trie
+
+
+class Walk:
+    """Puts a trie through the model a run of nodes at a time.
+
+    With `branching`, a pass holds many branches: a mask shows each token only its ancestors, and
+    its position is its depth. Without, a pass holds one branch and the model sees an ordinary
+    sequence, as ALiBi and other schemes that count positions in the cache require.
+    """
+
+    def __init__(self, network: Network, *, branching: bool) -> None:
+        self._network = network
+        self._branching = branching
+        self._cache = BufferedCache()
+        self._cached_tokens: list[int] = []
+
+    def score(self, questions: Sequence[Question]) -> Iterator[tuple[int, list[float]]]:
+        """Yield each question's position and log-probabilities as soon as they are complete."""
+        trie = Trie(questions)
+        offsets = [0, *accumulate(len(question.branches) for question in questions)]
+        sums = np.zeros(offsets[-1])
+        order = np.argsort(trie.last_node, kind="stable")
+        last_nodes = trie.last_node[order]
+        done = 0
+        for end, reads, rows, logits in self.passes(trie):
+            logprobs = self._network.logprobs(logits, rows, trie.read_token[reads])
+            np.add.at(sums, trie.read_branch[reads], logprobs)
+            finished = int(np.searchsorted(last_nodes, end))
+            for i in order[done:finished].tolist():
+                yield i, sums[offsets[i] : offsets[i + 1]].tolist()
+            done = finished
+
+    def passes(self, trie: Trie) -> Iterator[tuple[int, slice, Integers, Tensor]]:
+        """For each pass: the node it ended before, its reads, their rows, and the logits."""
+        # The cache still holds the last path of the trie before, which often starts as this does.
+        first_path = trie.token[trie.path_of == 0].tolist()
+        reused = min(shared_length(self._cached_tokens, first_path), int(trie.read_node[0]))
+        cached = np.arange(len(self._cached_tokens))
+        self._cached_tokens = []
+        for start, end in pairwise(self._boundaries(trie, reused)):
+            cached = np.concatenate([self._prune(cached, trie.ancestors(start)), range(start, end)])
+            reads = slice(*np.searchsorted(trie.read_node, [start, end]))
+            nodes, rows = np.unique(trie.read_node[reads], return_inverse=True)
+            inputs = self._tree_inputs(trie, cached, end - start) if self._branching else {}
+            logits = self._network.logits(
+                trie.token[start:end],
+                nodes - start if len(nodes) else [0],
+                cache=self._cache,
+                use_cache=True,
+                **inputs,
+            )
+            yield end, reads, rows, logits
+        self._cached_tokens = trie.token[
+            self._prune(cached, trie.ancestors(len(trie) - 1))
+        ].tolist()
+
+    def _boundaries(self, trie: Trie, first: int) -> list[int]:
+        """Where passes start and end. The last is the full one, which the self-check relies on."""
+        cuts = {first, *range(len(trie), first, -self._network.pass_tokens)}
+        if not self._branching:
+            cuts.update((np.flatnonzero(np.diff(trie.path_of)) + 1).tolist())
+        return sorted(cuts)
+
+    def _prune(self, cached: Integers, wanted: Integers) -> Integers:
+        """Cut the cache, which holds the nodes `cached`, down to the nodes `wanted`."""
+        places = np.searchsorted(cached, wanted)
+        in_place = int(np.count_nonzero(places == np.arange(len(places))))
+        self._cache.keep_positions(in_place, self._network.tensor(places[in_place:]))
+        return wanted
+
+    def _tree_inputs(self, trie: Trie, cached: Integers, new: int) -> dict[str, Any]:
+        nodes = cached[-new:]
+        depth = trie.depth[nodes]
+        visible = trie.sees(nodes, cached)
+        config = self._network.config
+        window = getattr(config, "sliding_window", None)
+        kinds = getattr(config, "layer_types", None)
+        mask: Tensor | dict[str, Tensor] = self._additive(visible)
+        if window and depth.max() >= window:
+            near = self._additive(visible & (depth[:, None] - trie.depth[cached] < window))
+            mask = {"full_attention": mask, "sliding_attention": near} if kinds else near
+        return {"attention_mask": mask, "position_ids": self._network.tensor(depth)[None]}
+
+    def _additive(self, visible: np.ndarray) -> Tensor:
+        dtype = self._network.dtype
+        hidden = torch.from_numpy(~visible).to(self._network.device)
+        return (hidden.to(dtype) * torch.finfo(dtype).min)[None, None]
