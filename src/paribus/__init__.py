@@ -7,6 +7,7 @@ from paribus.errors import CallsStoppedError, InputError, MissingExtraError, Par
 
 if TYPE_CHECKING:
     from paribus.api.compare import compare
+    from paribus.api.load_model import load_model
     from paribus.api.rank import rank
     from paribus.result import Result
 
@@ -17,6 +18,7 @@ __all__ = [
     "ParibusError",
     "Result",
     "compare",
+    "load_model",
     "rank",
 ]
 

@@ -1,0 +1,187 @@
+"""The model calls of one command: their options, their store and their account."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from paribus.api.account import Account, Prices, parse_prices
+from paribus.errors import InputError
+from paribus.formats.table import PathLike
+from paribus.models.budget import DEFAULT_CONCURRENCY, Budget, Limits
+from paribus.models.load import load_backend
+from paribus.models.metered import Metered
+from paribus.models.protocol import Model, Reply, Request, Score
+from paribus.models.spec import SIMULATED, parse_spec
+from paribus.models.store import Store
+from paribus.models.stored import Accept, Stored
+from paribus.result import Result
+
+MAX_CONCURRENCY = 4096
+
+
+@dataclass(frozen=True)
+class CallOptions:
+    """The options shared by the functions that call a model.
+
+    Attributes:
+        dry_run: Count the calls, tokens and cost, and make no call.
+        max_calls: Stop after this many calls, probes and retries included.
+        concurrency: The most calls in flight to a server at once.
+        fresh: Ask again, whatever the store holds.
+        revision: A tag for the weights behind a served name, which lets answers be reused.
+        timeout: Seconds to wait for a server's reply; None adapts to its pace.
+        price: `IN,OUT` per million tokens for every served model, or `SPEC=IN,OUT` for one.
+        device: Where local models run, such as `cpu` or `cuda:1`.
+        dtype: The precision of local models: `float32`, `bfloat16` or `float16`.
+        cluster: The address of a dask scheduler on which to run local models.
+    """
+
+    dry_run: bool = False
+    max_calls: int | None = None
+    concurrency: int = DEFAULT_CONCURRENCY
+    fresh: bool = False
+    revision: str | None = None
+    timeout: float | None = None
+    price: Prices | None = None
+    device: str = "auto"
+    dtype: str = "float32"
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.max_calls is not None and self.max_calls < 0:
+            raise InputError(f"--max-calls must be 0 or more, not {self.max_calls}.")
+        if not 1 <= self.concurrency <= MAX_CONCURRENCY:
+            raise InputError(
+                f"--concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {self.concurrency}."
+            )
+        if self.timeout is not None and not self.timeout > 0:
+            raise InputError(f"--timeout must be a positive number of seconds, not {self.timeout}.")
+        if self.revision is not None and not str(self.revision).strip():
+            raise InputError("--revision is empty. Give a tag that changes with the weights.")
+        parse_prices(self.price)
+
+    def limits(self) -> Limits:
+        return Limits(self.concurrency, self.timeout, Budget(0 if self.dry_run else self.max_calls))
+
+
+class Calls:
+    """Opens the models of one command. Use it in a `with` block around all of their calls."""
+
+    def __init__(self, options: CallOptions) -> None:
+        self.options = options
+        self._limits = options.limits()
+        self._resources = ExitStack()
+        self._account = Account(parse_prices(options.price))
+        self._stored: list[Stored] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        with self._resources:
+            if error_type is None:
+                for model in self._stored:
+                    model.finish()
+
+    def open(self, spec: str, *, accept: Accept | None = None, progress: bool = True) -> Model:
+        """A model that judges or scores. Its replies are reused by any later run.
+
+        Args:
+            accept: Says whether a reply is of use. One that is not is asked for again next time.
+            progress: Show the progress of each batch of calls.
+        """
+        backend = self._load(spec)
+        # Simulated models are quicker than the store. A capped run needs it in order to resume.
+        if parse_spec(spec).provider in SIMULATED and self.options.max_calls is None:
+            return self._metered(backend, progress)
+        return self.use(backend, accept=accept, progress=progress)
+
+    def use(self, backend: Model, *, accept: Accept | None = None, progress: bool = True) -> Model:
+        """Like `open`, for a back end that is at hand."""
+        return self._keep(self._metered(backend, progress), "", accept)
+
+    @contextmanager
+    def answering(self, spec: str, out: PathLike | None) -> Iterator[Model]:
+        """A model whose answers the block saves in `out`.
+
+        A served name can hide new weights. So without a `revision`, its answers are reused only
+        for the same `out`, and only until that file has been written and removed again.
+        """
+        model = self._metered(self._load(spec), progress=True)
+        if not model.served:
+            yield self._keep(model, "")
+        elif self.options.revision is not None:
+            yield self._keep(model, f"revision {self.options.revision}")
+        else:
+            path = None if out is None else Path(out).expanduser().resolve()
+            stored = self._keep(model, f"output {path}")
+            if self._store.delivered(stored.source) and not (path and path.exists()):
+                self._store.start_over(stored.source)
+            yield stored
+            if not self.options.dry_run:
+                self._store.mark_delivered(stored.source)
+
+    def can_score(self, model: Model, requests: Sequence[Score]) -> bool:
+        """Whether `model` scores these requests. A server is tried on the first of them."""
+        if model.abilities().scoring == "none":
+            return False
+        if model.served and isinstance(model, Stored):
+            return model.can_score(requests, probe=not self.options.dry_run)
+        return True
+
+    def check(self, model: Model, requests: Sequence[Request]) -> None:
+        """Refuse, with no call, any request that is yet to be made and that `model` cannot take."""
+        if missing := _split(model, requests)[1]:
+            model.count_tokens(missing)
+
+    def plan(self, model: Model, requests: Sequence[Request]) -> dict[int, Reply]:
+        """Add `requests` to a dry run's count. Returns the stored replies, by position."""
+        stored, missing = _split(model, requests)
+        self._account.plan(model, missing, len({requests[position] for position in stored}))
+        return stored
+
+    def planned(self, settings: dict[str, Any], remarks: Sequence[str] = ()) -> Result:
+        """What a dry run returns: a row per model, with the calls and tokens that are left."""
+        return self._account.planned(settings, remarks, self.options.max_calls)
+
+    def remarks(self) -> list[str]:
+        """Sentences on the calls made and reused, their tokens and their cost."""
+        return self._account.remarks()
+
+    def settings(self) -> dict[str, Any]:
+        """The same facts, to be merged into a result's settings."""
+        return self._account.settings()
+
+    @cached_property
+    def _store(self) -> Store:
+        return self._resources.enter_context(closing(Store()))
+
+    def _load(self, spec: str) -> Model:
+        options = self.options
+        model = load_backend(spec, device=options.device, dtype=options.dtype, limits=self._limits)
+        if options.cluster is not None and not model.served:
+            from paribus.models.cluster import Cluster
+
+            return self._resources.enter_context(closing(Cluster(model, options.cluster)))
+        return model
+
+    def _metered(self, model: Model, progress: bool) -> Model:
+        return Metered(model, self._limits.budget, self._account.usage(model), progress=progress)
+
+    def _keep(self, model: Model, scope: str, accept: Accept | None = None) -> Stored:
+        usage = self._account.usage(model)
+        stored = Stored(
+            model, self._store, usage, scope=scope, fresh=self.options.fresh, accept=accept
+        )
+        self._stored.append(stored)
+        return stored
+
+
+def _split(model: Model, requests: Sequence[Request]) -> tuple[dict[int, Reply], list[Request]]:
+    """The stored replies by position, and the distinct requests that have none."""
+    stored = model.peek(requests) if isinstance(model, Stored) else {}
+    missing = (request for position, request in enumerate(requests) if position not in stored)
+    return stored, list(dict.fromkeys(missing))

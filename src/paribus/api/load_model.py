@@ -1,0 +1,89 @@
+"""`paribus.load_model`."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paribus.api.calls import CallOptions, Calls
+from paribus.errors import CallsStoppedError, InputError, counted
+from paribus.models.ask import collect
+from paribus.models.budget import DEFAULT_CONCURRENCY
+from paribus.models.load import load_backend
+from paribus.models.protocol import Model, Reply, Score
+
+
+@dataclass(frozen=True)
+class LoadedModel:
+    """A model that is ready to score. Made by `load_model`."""
+
+    backend: Model
+    fresh: bool
+
+    def score(self, prompts: Sequence[str], continuations: Sequence[str]) -> NDArray[np.float64]:
+        """The summed log-probability of each continuation after each prompt.
+
+        A server's replies go through the call store; a local model computes afresh.
+        A server lists only its likeliest tokens. For a continuation that it leaves out, the value
+        is the highest that it could have, and a warning says how many there were.
+
+        Args:
+            prompts: Texts to continue as they stand, with no chat template.
+            continuations: Each carries its own leading space, as in `" positive"`.
+
+        Returns:
+            An array of shape `[len(prompts), len(continuations)]`.
+        """
+        endings = _texts(continuations, "continuations")
+        requests = [Score(prompt, endings) for prompt in _texts(prompts, "prompts")]
+        if not requests or not endings:
+            return np.empty((len(requests), len(endings)))
+        replies = self._ask(requests)
+        if errors := [reply.error for reply in replies if reply.error is not None]:
+            raise CallsStoppedError(
+                f"{counted(len(errors), 'call')} failed. The first: {errors[0]}"
+            )
+        if censored := sum(len(reply.censored) for reply in replies):
+            message = f"The server left out {counted(censored, 'score')}; those are upper bounds."
+            warnings.warn(message, stacklevel=2)
+        return np.array([reply.logprobs for reply in replies], dtype=np.float64)
+
+    def _ask(self, requests: list[Score]) -> list[Reply]:
+        if not self.backend.served:
+            return collect(self.backend, requests)
+        with Calls(CallOptions(fresh=self.fresh)) as calls:
+            replies = collect(calls.use(self.backend), requests)
+        print(*calls.remarks(), sep="\n", file=sys.stderr)
+        return replies
+
+
+def _texts(values: Sequence[str], what: str) -> tuple[str, ...]:
+    if isinstance(values, str) or not all(isinstance(value, str) for value in values):
+        raise InputError(f"{what} must be a list of strings.")
+    return tuple(map(str, values))
+
+
+def load_model(
+    spec: str,
+    *,
+    concurrency: int = DEFAULT_CONCURRENCY,
+    fresh: bool = False,
+    timeout: float | None = None,
+    device: str = "auto",
+    dtype: str = "float32",
+) -> LoadedModel:
+    """Open a model to score texts with.
+
+    Args:
+        spec: Such as `hf:gpt2` or `openai:NAME@http://localhost:8000/v1`.
+        concurrency: The most calls in flight to a server at once.
+        fresh: Ask a server again, whatever the call store holds.
+        timeout: Seconds to wait for a server's reply; None adapts to its pace.
+        device: Where a local model runs, such as `cpu` or `cuda:1`.
+        dtype: The precision of a local model: `float32`, `bfloat16` or `float16`.
+    """
+    limits = CallOptions(concurrency=concurrency, timeout=timeout).limits()
+    return LoadedModel(load_backend(spec, device=device, dtype=dtype, limits=limits), fresh)

@@ -1,0 +1,41 @@
+"""From a spec to its back end, importing only the one that is asked for."""
+
+from paribus.errors import needs_extra
+from paribus.models.budget import Limits
+from paribus.models.protocol import Model
+from paribus.models.spec import parse_spec
+
+
+def load_backend(
+    spec: str, *, device: str = "auto", dtype: str = "float32", limits: Limits | None = None
+) -> Model:
+    """Create the back end that `spec` names. No weights are loaded and no call is made.
+
+    Args:
+        spec: Such as `hf:gpt2` or `openai:NAME@URL`.
+        device: Where a local model runs.
+        dtype: The precision of a local model.
+        limits: How a served model is called.
+    """
+    parsed = parse_spec(spec)
+    match parsed.provider:
+        case "hf":
+            with needs_extra("local", "An hf: model"):
+                from paribus.models.hf import HuggingFaceModel
+            return HuggingFaceModel(parsed.name, device=device, dtype=dtype)
+        case "sim":
+            from paribus.models.sim import SimulatedLearner
+
+            return SimulatedLearner(parsed.name)
+        case "mini":
+            with needs_extra("local", "A mini: model"):
+                from paribus.models.mini import MiniGPT
+            return MiniGPT(parsed.name)
+        case "openai":
+            from paribus.models.served.openai import OpenAIModel
+
+            return OpenAIModel(parsed, limits or Limits())
+        case _:
+            with needs_extra("anthropic", "An anthropic: model"):
+                from paribus.models.served.anthropic import AnthropicModel
+            return AnthropicModel(parsed, limits or Limits())

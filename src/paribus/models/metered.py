@@ -1,0 +1,74 @@
+"""Counting, capping and showing the progress of model calls."""
+
+from collections import Counter
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from paribus.models.budget import Budget
+from paribus.models.protocol import Model, Reply, Request
+from paribus.models.wrapper import Wrapper
+from paribus.progress import tracked
+
+
+@dataclass
+class Usage:
+    """What one model did in one run.
+
+    Attributes:
+        calls: Requests that the model was asked, however many tries each took.
+        failed: Those of them that ended in an error.
+        reused: Replies taken from an earlier run.
+        oldest: When the oldest of those was received, in Unix time.
+        served_models: Replies, new or reused, by the name that the server reported.
+    """
+
+    served: bool
+    calls: int = 0
+    failed: int = 0
+    first_error: str | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+    reused: int = 0
+    oldest: float | None = None
+    served_models: Counter[str] = field(default_factory=Counter)
+
+    def add_call(self, reply: Reply) -> None:
+        self.calls += 1
+        self.input_tokens += reply.input_tokens
+        self.output_tokens += reply.output_tokens
+        if reply.error is not None:
+            self.failed += 1
+            self.first_error = self.first_error or reply.error
+        self._add_name(reply)
+
+    def add_reused(self, reply: Reply, received: float) -> None:
+        self.reused += 1
+        self.oldest = min(received, self.oldest or received)
+        self._add_name(reply)
+
+    def _add_name(self, reply: Reply) -> None:
+        if reply.served_model:
+            self.served_models[reply.served_model] += 1
+
+
+class Metered(Wrapper):
+    """Adds a model's calls to `usage`, and stops when `budget` is spent."""
+
+    def __init__(self, inner: Model, budget: Budget, usage: Usage, *, progress: bool) -> None:
+        super().__init__(inner)
+        self._budget = budget
+        self._usage = usage
+        self._progress = progress
+
+    def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        # A served model charges the budget itself, since only it sees its probes and retries.
+        allowed = requests if self.served else requests[: self._budget.take(len(requests))]
+        if allowed:
+            with closing(self.inner.run(allowed)) as replies:
+                shown = tracked(replies, len(allowed), self.spec) if self._progress else replies
+                for position, reply in shown:
+                    self._usage.add_call(reply)
+                    yield position, reply
+        if len(allowed) < len(requests):
+            raise self._budget.exhausted()

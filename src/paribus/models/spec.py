@@ -1,0 +1,75 @@
+"""Model specs, such as `hf:gpt2` or `openai:llama@http://localhost:8000/v1`."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from paribus.errors import InputError, require_choice
+
+PROVIDERS = ("hf", "openai", "anthropic", "sim", "mini")
+SERVED = ("openai", "anthropic")
+SIMULATED = ("sim", "mini")
+
+# Names may hold an @ of their own, as in `@cf/meta/llama` and `claude@20250101`.
+_URL_MARK = re.compile(r"@(?=[a-z][a-z0-9+.-]*:/)", re.IGNORECASE)
+_URL_WITHOUT_SCHEME = re.compile(r"@(localhost\b|[^@/]*:\d+(/|$)|[^@/]*\.[^@/]*/)", re.IGNORECASE)
+_EXAMPLE = "openai:NAME@http://localhost:8000/v1"
+
+
+@dataclass(frozen=True)
+class Spec:
+    """A back end, a model's name there and, for a server of the user's choice, its address."""
+
+    provider: str
+    name: str
+    url: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}" + (f"@{self.url}" if self.url else "")
+
+
+def is_spec(text: str) -> bool:
+    """Whether `text` starts like a spec, as opposed to the path of a file."""
+    provider, colon, _ = text.strip().partition(":")
+    return bool(colon) and provider.lower() in PROVIDERS
+
+
+def parse_spec(text: str) -> Spec:
+    """Split a spec into its parts. Messages quote no address, since one might hold a key."""
+    if not isinstance(text, str):
+        raise InputError(f"A model is named by text, such as 'hf:gpt2', not {type(text).__name__}.")
+    head, *address = _URL_MARK.split(text.strip(), maxsplit=1)
+    provider, colon, name = (part.strip() for part in head.partition(":"))
+    if not colon or name.startswith("//"):
+        raise InputError(
+            f"The model {provider.partition('@')[0]!r} names no back end. "
+            f"Write hf:NAME_OR_FOLDER, openai:NAME, anthropic:NAME or {_EXAMPLE}."
+        )
+    provider = provider.lower()
+    require_choice(provider, PROVIDERS, "back end")
+    if not name:
+        raise InputError(f"No model is named after '{provider}:'. Write {provider}:NAME.")
+    if address and provider not in SERVED:
+        raise InputError(f"{provider}: models take no address. For a server, write {_EXAMPLE}.")
+    if provider in SERVED and (_URL_WITHOUT_SCHEME.search(name, 1) or "://" in name):
+        raise InputError(f"Write a server's address after the name and in full: {_EXAMPLE}.")
+    url = base_url(address[0], f"The address of {provider}:{name}") if address else None
+    return Spec(provider, name, url)
+
+
+def base_url(text: str, what: str) -> str:
+    """Check a server's address and return it without a trailing slash."""
+    text = text.strip()
+    try:
+        parts = urlsplit(text)
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not text.isprintable() or " " in text:
+        raise InputError(f"{what} is not valid. It looks like http://localhost:8000/v1.")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InputError(
+            f"{what} holds a login or a query, which would be saved with the results. "
+            "Leave it out, and put any key in the environment (PARIBUS_API_KEY for an @URL)."
+        )
+    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"

@@ -1,0 +1,182 @@
+"""The call store: one SQLite file of replies, safe to share between processes."""
+
+import os
+import sqlite3
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import platformdirs
+from filelock import FileLock, Timeout
+
+from paribus.errors import InputError
+from paribus.models.protocol import Reply
+
+# Append only. The format's version is the number of migrations applied, kept in `user_version`.
+MIGRATIONS = {
+    "create-tables": (
+        """CREATE TABLE sources (
+            id INTEGER PRIMARY KEY,
+            spec TEXT NOT NULL,
+            identity TEXT NOT NULL,
+            scope TEXT NOT NULL,
+            delivered INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (identity, scope)
+        )""",
+        """CREATE TABLE replies (
+            source INTEGER NOT NULL REFERENCES sources,
+            request BLOB NOT NULL,
+            received REAL NOT NULL,
+            reply TEXT NOT NULL,
+            UNIQUE (source, request)
+        )""",
+        "CREATE TABLE refreshes (batch BLOB PRIMARY KEY, started REAL NOT NULL)",
+    ),
+}
+VERSION = len(MIGRATIONS)
+
+_BUSY_SECONDS = 60
+_KEYS_PER_QUERY = 500
+_decode = msgspec.json.Decoder(Reply).decode
+
+
+class Entry(NamedTuple):
+    reply: Reply
+    received: float
+
+
+def cache_folder() -> Path:
+    """`PARIBUS_CACHE`, else the platform's cache folder."""
+    chosen = os.environ.get("PARIBUS_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("paribus")
+
+
+def store_path() -> Path:
+    return cache_folder() / "calls.sqlite"
+
+
+class Store:
+    """Replies by source and by the digest of their request. Every write commits at once.
+
+    A source is one model's identity within one scope: the replies that may stand for each other.
+    """
+
+    def __init__(self) -> None:
+        self.path = store_path()
+        with self._explained():
+            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self._db = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
+            if self._version() != VERSION:
+                self._migrate()
+            # A commit then survives the death of the process without waiting for the disk.
+            self._db.execute("PRAGMA synchronous = NORMAL")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def source(self, spec: str, identity: str, scope: str) -> int:
+        self._execute(
+            "INSERT OR IGNORE INTO sources (spec, identity, scope) VALUES (?, ?, ?)",
+            (spec, identity, scope),
+        )
+        query = "SELECT id FROM sources WHERE identity = ? AND scope = ?"
+        return int(self._execute(query, (identity, scope))[0][0])
+
+    def get(self, source: int, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Entry]]:
+        remaining = iter(keys)
+        while chunk := tuple(islice(remaining, _KEYS_PER_QUERY)):
+            rows = self._execute(
+                "SELECT request, reply, received FROM replies "
+                f"WHERE source = ? AND request IN ({','.join('?' * len(chunk))})",
+                (source, *chunk),
+            )
+            for key, reply, received in rows:
+                yield key, Entry(_decode(reply), received)
+
+    def put(self, source: int, key: bytes, reply: Reply) -> None:
+        self._execute(
+            "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)",
+            (source, key, time.time(), msgspec.json.encode(reply).decode()),
+        )
+
+    def discard(self, source: int, key: bytes) -> None:
+        self._execute("DELETE FROM replies WHERE source = ? AND request = ?", (source, key))
+
+    def delivered(self, source: int) -> bool:
+        """Whether this source's replies have been written to the output that they were for."""
+        return bool(self._execute("SELECT delivered FROM sources WHERE id = ?", (source,))[0][0])
+
+    def mark_delivered(self, source: int) -> None:
+        self._execute("UPDATE sources SET delivered = 1 WHERE id = ?", (source,))
+
+    def start_over(self, source: int) -> None:
+        self._execute("DELETE FROM replies WHERE source = ?", (source,))
+        self._execute("UPDATE sources SET delivered = 0 WHERE id = ?", (source,))
+
+    def refresh_started(self, batch: bytes) -> float | None:
+        """When a run that has not finished began to ask this batch of requests afresh."""
+        rows = self._execute("SELECT started FROM refreshes WHERE batch = ?", (batch,))
+        return rows[0][0] if rows else None
+
+    def start_refresh(self, batch: bytes, started: float) -> None:
+        self._execute("INSERT OR IGNORE INTO refreshes VALUES (?, ?)", (batch, started))
+
+    def end_refresh(self, batch: bytes) -> None:
+        self._execute("DELETE FROM refreshes WHERE batch = ?", (batch,))
+
+    @contextmanager
+    def turn(self, batch: bytes) -> Iterator[None]:
+        """Wait for any other run of the same batch. The lock ends with its process."""
+        lock = FileLock(self.path.parent / "locks" / batch.hex(), thread_local=False)
+        with self._explained():
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                print("Waiting for another run that is making the same calls.", file=sys.stderr)
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _execute(self, query: str, values: Sequence[Any] = ()) -> list[Any]:
+        try:
+            return self._db.execute(query, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._unusable(error) from error
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise self._unusable(error) from error
+
+    def _unusable(self, error: Exception) -> InputError:
+        return InputError(
+            f"Cannot use the call store {self.path}: {error}. "
+            "Repair or move it, or point PARIBUS_CACHE at another folder."
+        )
+
+    def _version(self) -> int:
+        return int(self._db.execute("PRAGMA user_version").fetchone()[0])
+
+    def _migrate(self) -> None:
+        with FileLock(self.path.parent / "locks" / "migration"), self._db:
+            found = self._version()
+            if found > VERSION:
+                raise InputError(
+                    f"The call store {self.path} has format {found}, and this paribus reads up to "
+                    f"{VERSION}. Upgrade paribus, or point PARIBUS_CACHE at another folder."
+                )
+            self._db.execute("PRAGMA journal_mode = WAL")
+            self._db.execute("BEGIN IMMEDIATE")
+            for statements in list(MIGRATIONS.values())[found:]:
+                for statement in statements:
+                    self._db.execute(statement)
+            self._db.execute(f"PRAGMA user_version = {VERSION}")

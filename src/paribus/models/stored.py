@@ -1,0 +1,164 @@
+"""A model whose replies are kept, so that no call is paid for twice."""
+
+import time
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import closing
+from functools import cached_property
+from hashlib import sha256
+
+import msgspec
+
+from paribus.models.ask import CannotScoreError, collect
+from paribus.models.metered import Usage
+from paribus.models.protocol import Model, Reply, Request, Score
+from paribus.models.store import Entry, Store
+from paribus.models.wrapper import Wrapper
+
+# Whether a reply that came without an error is of use, as an unreadable verdict is not.
+Accept = Callable[[Request, Reply], bool]
+
+_TRIALS = 3
+_encode = msgspec.json.Encoder().encode
+
+
+class Stored(Wrapper):
+    """Answers from the store what it can, and stores each new reply before yielding it.
+
+    Args:
+        scope: Replies are shared only among runs with the same scope.
+        fresh: Ask again. Until `finish`, a rerun of the same requests carries on with that.
+        accept: A reply that this rejects is returned now, and asked for again by a later run.
+    """
+
+    def __init__(
+        self,
+        inner: Model,
+        store: Store,
+        usage: Usage,
+        *,
+        scope: str = "",
+        fresh: bool = False,
+        accept: Accept | None = None,
+    ) -> None:
+        super().__init__(inner)
+        self._store = store
+        self._usage = usage
+        self._scope = scope
+        self._fresh = fresh
+        self._accept = accept
+        self._opened = time.time()
+        self._refreshes: set[bytes] = set()
+        self._counted: set[bytes] = set()
+
+    @cached_property
+    def source(self) -> int:
+        return self._store.source(self.spec, self.identity(), self._scope)
+
+    def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        positions = _positions_by_key(requests)
+        batch = self._batch(positions)
+        with self._store.turn(batch):
+            if self._fresh:
+                self._store.start_refresh(batch, self._opened)
+            if self._store.refresh_started(batch) is not None:
+                self._refreshes.add(batch)
+            for key, entry in self._reusable(requests, positions, batch).items():
+                if entry.received < self._opened and key not in self._counted:
+                    self._counted.add(key)
+                    self._usage.add_reused(*entry)
+                for position in positions.pop(key):
+                    yield position, entry.reply
+            if positions:
+                yield from self._ask(requests, positions, batch in self._refreshes)
+
+    def peek(self, requests: Sequence[Request]) -> dict[int, Reply]:
+        """The replies that `run` would take from the store, by position. Makes no call."""
+        positions = _positions_by_key(requests)
+        found = self._reusable(requests, positions, self._batch(positions))
+        return {position: found[key].reply for key in found for position in positions[key]}
+
+    def can_score(self, requests: Sequence[Score], *, probe: bool) -> bool:
+        """Whether a server scores these requests, going by the first few of them.
+
+        The probes are real requests, so their replies count towards the run. A "no" is kept for
+        reruns of the same requests. Without `probe`, the answer is "yes" until known otherwise.
+        """
+        key = _digest(b"cannot score" + _encode(requests[:_TRIALS]))
+        if not self._fresh and any(self._store.get(self.source, [key])):
+            return False
+        if not probe:
+            return True
+        scores = self._try_scoring(requests)
+        if scores:
+            self._store.discard(self.source, key)
+        else:
+            self._store.put(self.source, key, Reply(error="The server cannot score this."))
+        return scores
+
+    def finish(self) -> None:
+        """Record that the run came to its end, so that `fresh` next starts from nothing."""
+        while self._refreshes:
+            self._store.end_refresh(self._refreshes.pop())
+
+    def _try_scoring(self, requests: Sequence[Score]) -> bool:
+        one_of_each = {request.continuations: request for request in reversed(requests)}
+        try:
+            unusable = 0
+            for request in requests[:_TRIALS]:
+                [reply] = collect(self, [request])
+                if self._accepts(request, reply):
+                    break
+                unusable += reply.error is None
+            if unusable == _TRIALS:
+                return False
+            if len(one_of_each) > 1:
+                collect(self, list(one_of_each.values()))
+        except CannotScoreError:
+            return False
+        return True
+
+    def _accepts(self, request: Request, reply: Reply) -> bool:
+        return reply.error is None and (self._accept is None or self._accept(request, reply))
+
+    def _ask(
+        self, requests: Sequence[Request], positions: dict[bytes, list[int]], refreshing: bool
+    ) -> Generator[tuple[int, Reply], None, None]:
+        keys = list(positions)
+        missing = [requests[positions[key][0]] for key in keys]
+        if not self.served:
+            self.count_tokens(missing)  # Refuses a prompt past the context window before any work.
+        with closing(self.inner.run(missing)) as replies:
+            for asked, reply in replies:
+                key = keys[asked]
+                if reply.error is None:
+                    self._store.put(self.source, key, reply)
+                elif refreshing:
+                    # Otherwise a rerun would fill the gap with the reply that was to be replaced.
+                    self._store.discard(self.source, key)
+                for position in positions[key]:
+                    yield position, reply
+
+    def _reusable(
+        self, requests: Sequence[Request], positions: dict[bytes, list[int]], batch: bytes
+    ) -> dict[bytes, Entry]:
+        since = self._store.refresh_started(batch) or (self._opened if self._fresh else 0.0)
+        return {
+            key: entry
+            for key, entry in self._store.get(self.source, list(positions))
+            if entry.received >= self._opened
+            or (entry.received >= since and self._accepts(requests[positions[key][0]], entry.reply))
+        }
+
+    def _batch(self, keys: Collection[bytes]) -> bytes:
+        return _digest(b"%d:%b" % (self.source, b"".join(sorted(keys))))
+
+
+def _positions_by_key(requests: Sequence[Request]) -> dict[bytes, list[int]]:
+    positions: dict[bytes, list[int]] = {}
+    for position, request in enumerate(requests):
+        positions.setdefault(_digest(_encode(request)), []).append(position)
+    return positions
+
+
+def _digest(content: bytes) -> bytes:
+    return sha256(content).digest()[:16]
