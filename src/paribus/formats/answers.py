@@ -1,0 +1,105 @@
+"""Answer files: native tables, AlpacaEval's model outputs, Arena-Hard and MT-Bench answers."""
+
+import os
+from pathlib import Path
+
+import polars as pl
+
+from paribus.errors import InputError, listing
+from paribus.formats.prompts import (
+    ID_COLUMNS,
+    PROMPT_SCHEMA,
+    TEXT_COLUMNS,
+    optional_text,
+    prompt_columns,
+    read_chats,
+    turn_texts,
+    with_chats,
+)
+from paribus.formats.table import Table, TableSource, read_table
+
+ANSWER_SCHEMA = pl.Schema(
+    {**PROMPT_SCHEMA, "model": pl.String, "answer": pl.String, "cut_off": pl.Boolean}
+)
+
+_ANSWER_COLUMNS = ("answer", "output", "response", "completion")
+_NESTED_COLUMNS = ("choices", "messages")
+# What FastChat and Arena-Hard write in place of an answer when the call failed.
+_FAILED_CALL = "$ERROR$"
+
+
+def read_answers(source: TableSource, model: str | None = None) -> pl.DataFrame:
+    """Read a row per model, prompt and turn, with the columns of ANSWER_SCHEMA.
+
+    `prompt_id` or `prompt` may be null, but never both. `answer` is null where the file records
+    a failed call. Rows that name no model get `model`, else the file's name.
+    """
+    table = read_table(source, expect=(*_ANSWER_COLUMNS, *_NESTED_COLUMNS))
+    _require_columns(table)
+    rows = prompt_columns(table).with_columns(
+        model=_models(table, model or _name_of(source)),
+        cut_off=optional_text(table, ("stop_reason", "finish_reason"))
+        .is_in(["length", "max_tokens"])
+        .fill_null(False),
+    )
+    if column := table.first_of(*_ANSWER_COLUMNS):
+        rows = rows.with_columns(answer=table.text(column).fill_null(""))
+    else:
+        rows = _from_choices(table, rows) if "choices" in table else _from_messages(table, rows)
+    unknown = rows.filter(pl.col("prompt_id").is_null(), pl.col("prompt").is_null())
+    if unknown.height:
+        raise table.error(unknown["position"][0], "the answer has no `prompt` or `prompt_id`.")
+    answer = pl.col("answer")
+    return rows.with_columns(pl.when(answer != _FAILED_CALL).then(answer)).select(
+        ANSWER_SCHEMA.names()
+    )
+
+
+def _require_columns(table: Table) -> None:
+    found = f"Its columns are: {listing(table.columns)}."
+    if table.first_of(*_ANSWER_COLUMNS, *_NESTED_COLUMNS) is None:
+        raise InputError(f"{table.name} has no `answer` column. {found}")
+    if table.first_of(*TEXT_COLUMNS, *ID_COLUMNS, "messages") is None:
+        raise InputError(f"{table.name} has no `prompt` or `prompt_id` column. {found}")
+
+
+def _name_of(source: TableSource) -> str | None:
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = Path(source).absolute()
+    stem = Path(path.name.removesuffix(".gz")).stem
+    return path.parent.name if stem == "model_outputs" else stem
+
+
+def _models(table: Table, default: str | None) -> pl.Series:
+    models = optional_text(table, ("model", "generator", "model_id"))
+    if models.null_count() == table.height and default is not None:
+        return models.fill_null(default)
+    table.refuse(models.is_null(), "the answer has no `model`.")
+    return models
+
+
+def _from_choices(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    """MT-Bench and Arena-Hard's first layout: an answer for each turn of the first choice."""
+    positions, turns, answers = [], [], []
+    for position, choices in enumerate(table.values("choices")):
+        if not (isinstance(choices, list) and choices and isinstance(choices[0], dict)):
+            raise table.error(position, "`choices` is not a list of objects with `turns`.")
+        for turn, text in enumerate(turn_texts(table, position, choices[0].get("turns")), 1):
+            positions.append(position)
+            turns.append(turn)
+            answers.append(text)
+    return rows[positions].with_columns(turn=pl.Series(turns), answer=pl.Series(answers))
+
+
+def _from_messages(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+    """Arena-Hard's second layout: a chat that ends with the answer."""
+    prompts, answers = [], []
+    for position, chat in enumerate(read_chats(table, "messages")):
+        # A system message there is part of the model's set-up, so it differs between models.
+        spoken = tuple(turn for turn in chat if turn.role != "system")
+        if len(spoken) < 2 or spoken[-1].role != "assistant":
+            raise table.error(position, "`messages` does not end with the assistant's answer.")
+        prompts.append(spoken[:-1])
+        answers.append(spoken[-1].content)
+    return with_chats(rows, prompts).with_columns(answer=pl.Series(answers, dtype=pl.String))
