@@ -7,11 +7,8 @@ import torch
 from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
-from paribus.errors import ParibusError
-from paribus.models.hf.cache import BufferedCache, caches_only_attention
+from paribus.models.hf.cache import BufferedCache
 from paribus.models.hf.network import Network
-from paribus.models.hf.plain import plain_logits
-from paribus.models.hf.seq2seq import decoder_opening
 from paribus.models.hf.tokens import Tokens
 
 
@@ -26,6 +23,7 @@ class Batch:
 
     def start(self) -> Tensor:
         """The logits of each row's first token."""
+        self.network.reset_positions()
         return self._last_logits(input_ids=self.ids, use_cache=False)
 
     def step(self, tokens: Tokens) -> Tensor:
@@ -45,7 +43,8 @@ class CachedBatch(Batch):
     """Prompts of one length, with the model's own cache. Recurrent models take this."""
 
     def start(self) -> Tensor:
-        self.cache = None
+        self.network.reset_positions()
+        self.cache: Any = None
         return self._feed(self.ids)
 
     def step(self, tokens: Tokens) -> Tensor:
@@ -67,6 +66,7 @@ class PaddedBatch(CachedBatch):
     pads = True
 
     def start(self) -> Tensor:
+        self.network.reset_positions()
         self.cache = BufferedCache()
         return self._feed(self.ids)
 
@@ -96,7 +96,7 @@ class EncodedBatch(CachedBatch):
     pads = True
 
     def start(self) -> Tensor:
-        opening = self.network.tensor([decoder_opening(self.network)] * len(self.ids))
+        opening = self.network.tensor([self.network.decoder_opening] * len(self.ids))
         output = self.network(
             input_ids=self.ids, attention_mask=self.mask, decoder_input_ids=opening, use_cache=True
         )
@@ -115,26 +115,3 @@ class EncodedBatch(CachedBatch):
             cache=self.cache,
             use_cache=True,
         ).logits[:, -1]
-
-
-def batch_opener(network: Network) -> type[Batch]:
-    """The fastest kind of batch that agrees with a plain forward pass."""
-    if network.has_encoder:
-        return EncodedBatch
-    if caches_only_attention(network.model.config) and _agrees(network, PaddedBatch):
-        return PaddedBatch
-    return CachedBatch if _agrees(network, CachedBatch) else Batch
-
-
-def _agrees(network: Network, kind: type[Batch]) -> bool:
-    prompt = [1, 2, 3]
-    try:
-        batch = kind(network, [[4] * (8 if kind.pads else len(prompt)), prompt])
-        batch.start()
-        batch.keep([1])
-        logits = batch.step([5])
-    except ParibusError:
-        raise
-    except Exception:  # An architecture may refuse a mask or a cache with any error.
-        return False
-    return network.agree(logits, plain_logits(network, [*prompt, 5], [0]))

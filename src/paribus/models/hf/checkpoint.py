@@ -1,6 +1,5 @@
 """Where a model's files are, and which version of them this is."""
 
-import hashlib
 import json
 import sys
 from collections.abc import Iterator
@@ -8,13 +7,24 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
+from huggingface_hub import logging, snapshot_download
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
 from paribus.errors import InputError
+from paribus.models.hf.digest import digest
 
-_SETTINGS = ["*.json", "*.txt", "*.model", "*.spm", "*.jinja"]
+_SETTINGS = [
+    "config.json",
+    "generation_config.json",
+    "*.index.json",
+    "*token*.json",
+    "*vocab*",
+    "merges.txt",
+    "*.model",
+    "*.spm",
+    "chat_template.jinja",
+]
 # In order of preference.
 _WEIGHTS = ["model*.safetensors", "pytorch_model*.bin"]
 
@@ -32,6 +42,11 @@ class Checkpoint:
     folder: Path
     version: str
     repository: str | None = None
+
+    @property
+    def pinned_name(self) -> str:
+        """A name for these files that holds from any working folder, and after a new upload."""
+        return str(self.folder) if self.repository is None else self.version
 
     def has_chat_template(self) -> bool:
         settings = self.folder / "tokenizer_config.json"
@@ -57,10 +72,10 @@ def find_checkpoint(name: str) -> Checkpoint:
     """Resolve a folder or a hub name, downloading everything but the weights."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        if not (folder / "config.json").is_file():
+        if (folder / "adapter_config.json").exists() or not (folder / "config.json").is_file():
             raise InputError(
-                f"{name} has no config.json. Give the folder that save_pretrained wrote "
-                "(merge a LoRA adapter into its base model first)."
+                f"{name} does not hold a whole model. Give the folder with its config.json, as "
+                "save_pretrained wrote it. Merge a LoRA adapter into its base model first."
             )
         with reading(name):
             return Checkpoint(name, folder.resolve(), _digest(folder))
@@ -94,17 +109,18 @@ def _summary(error: Exception) -> str:
 
 def _download(repository: str, revision: str | None, patterns: list[str]) -> Path:
     """Fetch the matching top-level files. Without a network this finds an earlier download."""
-    with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
-        return Path(
-            snapshot_download(
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+            folder = snapshot_download(
                 repository, revision=revision, allow_patterns=patterns, ignore_patterns="*/*"
             )
-        )
+    finally:
+        logging.set_verbosity(verbosity)
+    return Path(folder)
 
 
 def _digest(folder: Path) -> str:
-    whole = hashlib.sha256()
-    for path in sorted({path for pattern in _SETTINGS + _WEIGHTS for path in folder.glob(pattern)}):
-        with path.open("rb") as file:
-            whole.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
-    return f"sha256:{whole.hexdigest()}"
+    """Covers the files that loading reads, and so not results that are saved beside them."""
+    return digest({path for pattern in _SETTINGS + _WEIGHTS for path in folder.glob(pattern)})

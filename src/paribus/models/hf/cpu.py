@@ -1,33 +1,88 @@
-"""Faster float32 arithmetic on a CPU."""
+"""Faster float32 arithmetic on processors with AVX-512.
+
+Torch multiplies matrices with MKL, which leaves AVX-512 unused on AMD processors. Torch also ships
+oneDNN, which uses it everywhere, so linear layers and attention are sent there.
+"""
+
+from types import MethodType
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
 from transformers.pytorch_utils import Conv1D
 
-# Below this many weights, the cost of a call to oneDNN outweighs its speed.
+_ATTENTION = "paribus_sdpa"
+# Below these sizes, the cost of a call to oneDNN outweighs its speed.
 _LEAST_WEIGHTS = 65_536
-_TYPICAL_ROWS = 256
+_LEAST_QUERIES = 64
+_LEAST_HEAD_WIDTH = 32
 
 
-def speed_up(model: nn.Module) -> None:
-    """Send the large linear layers through oneDNN, with weights laid out for its kernels.
+def has_avx512() -> bool:
+    return bool(
+        torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+    )
 
-    The default, MKL, leaves AVX-512 unused on AMD processors and repacks the weights at each call.
-    """
-    if not torch.backends.mkldnn.is_available():
-        return
+
+def use_onednn(model: PreTrainedModel) -> None:
+    """Change how `model` multiplies. Its weights stay as they are, and are not copied."""
     for layer in model.modules():
         if type(layer) in (nn.Linear, Conv1D) and layer.weight.numel() >= _LEAST_WEIGHTS:
-            _pack(layer)
+            layer.forward = MethodType(_linear, layer)
+    if model.is_backend_compatible() and model.config._attn_implementation == "sdpa":
+        AttentionInterface.register(_ATTENTION, _attention)
+        AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
+        model.set_attn_implementation(_ATTENTION)
 
 
-def _pack(layer: nn.Module) -> None:
-    weight = layer.weight.detach()
-    weight = weight.T.contiguous() if isinstance(layer, Conv1D) else weight
-    packed = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS)
-    bias = layer.bias
+def _linear(layer: nn.Linear | Conv1D, inputs: Tensor) -> Tensor:
+    return _product(
+        inputs, layer.weight.T if isinstance(layer, Conv1D) else layer.weight, layer.bias
+    )
 
-    def forward(inputs: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(inputs, packed, bias, "none", [], "")
 
-    layer.forward = forward
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`inputs @ weight.T + bias`."""
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return product
+
+
+def _attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Any,
+    **options: Any,
+) -> tuple[Tensor, None]:
+    """Attention over one sequence with an additive mask or bias. The rest is left to torch."""
+    rows, heads, queries, width = query.shape
+    additive = _additive_mask(module, attention_mask, options)
+    if additive is None or rows > 1 or queries < _LEAST_QUERIES or width < _LEAST_HEAD_WIDTH:
+        return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
+    scaled = query[0] * (options.get("scaling") or width**-0.5)
+    additive = additive[0].expand(heads, queries, key.shape[2])
+    group = heads // key.shape[1]
+    outputs = []
+    # A head at a time, so that its scores stay in the processor's cache.
+    for head in range(heads):
+        scores = _product(scaled[head].contiguous(), key[0, head // group].contiguous())
+        scores += additive[head]
+        torch.softmax(scores, -1, out=scores)
+        outputs.append(_product(scores, value[0, head // group].contiguous().T))
+    return torch.stack(outputs, dim=1)[None], None
+
+
+def _additive_mask(
+    module: nn.Module, mask: Tensor | None, options: dict[str, Any]
+) -> Tensor | None:
+    """The trie's mask, or the position bias of a T5 encoder, if that is all there is to add."""
+    bias: Tensor | None = options.get("position_bias")
+    if options.get("softcap") is not None:
+        return None
+    if mask is None:
+        return None if getattr(module, "is_causal", True) else bias
+    return mask if bias is None and mask.is_floating_point() else None

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from torch import Tensor
 
-from paribus.models.hf.batches import Batch, batch_opener
-from paribus.models.hf.network import Network
+from paribus.models.hf.batches import Batch, CachedBatch, EncodedBatch, PaddedBatch
+from paribus.models.hf.cache import caches_only_attention
+from paribus.models.hf.checks import batch_agrees
+from paribus.models.hf.network import NOT_FINITE, Network
 from paribus.models.hf.tokens import Tokenizer, Tokens
 from paribus.models.protocol import Generate, Reply, StopReason
 
@@ -30,8 +32,8 @@ class _Row:
         self.written: Tokens = []
         self.temperature = request.temperature
         self._stops = [stop for stop in request.stop if stop]
-        self._seed = (request.seed or 0) % 2**64
-        self._random = np.random.default_rng([self._seed, *self.prompt])
+        # Seeded by the prompt too, so that one seed does not tie the answers to different prompts.
+        self._random = np.random.default_rng([(request.seed or 0) % 2**64, *self.prompt])
         self._tokenizer = tokenizer
         continues_text = isinstance(request.prompt, str) and not network.has_encoder
         self._context = self.prompt[-_CONTEXT_TOKENS:] if continues_text else []
@@ -64,19 +66,32 @@ class _Row:
         return decode(self._context + self.written)[len(decode(self._context)) :]
 
 
-def generate(
-    network: Network, tokenizer: Tokenizer, requests: Mapping[int, Generate]
-) -> Iterator[tuple[int, Reply]]:
-    """Yield each request's position and its answer, as they finish."""
-    ends = np.ravel([network.model.generation_config.eos_token_id]).tolist()
-    end_tokens = {*ends, tokenizer.inner.eos_token_id} - {None}
-    opener = batch_opener(network)
-    lengths = {i: len(tokenizer.opening(request.prompt)) for i, request in requests.items()}
-    rows = (
-        _Row(i, requests[i], tokenizer, network) for i in sorted(lengths, key=lengths.__getitem__)
-    )
-    for group in _groups(rows, network, pads=opener.pads):
-        yield from _write(opener(network, [row.prompt for row in group]), group, end_tokens)
+class Writer:
+    """Answers `Generate` with the fastest kind of batch that agrees with a plain forward pass."""
+
+    def __init__(self, network: Network, tokenizer: Tokenizer) -> None:
+        self._network = network
+        self._tokenizer = tokenizer
+        self._kind = _batch_kind(network)
+        ends = np.ravel([network.model.generation_config.eos_token_id]).tolist()
+        self._end_tokens = {*ends, tokenizer.inner.eos_token_id} - {None}
+
+    def generate(self, requests: Mapping[int, Generate]) -> Iterator[tuple[int, Reply]]:
+        """Yield each request's position and its answer, as they finish."""
+        network, tokenizer = self._network, self._tokenizer
+        order = sorted(requests, key=lambda i: len(tokenizer.opening(requests[i].prompt)))
+        rows = (_Row(i, requests[i], tokenizer, network) for i in order)
+        for group in _groups(rows, network, pads=self._kind.pads):
+            batch = self._kind(network, [row.prompt for row in group])
+            yield from _write(batch, group, self._end_tokens)
+
+
+def _batch_kind(network: Network) -> type[Batch]:
+    if network.has_encoder:
+        return EncodedBatch
+    if caches_only_attention(network.model.config) and batch_agrees(network, PaddedBatch):
+        return PaddedBatch
+    return CachedBatch if batch_agrees(network, CachedBatch) else Batch
 
 
 def _groups(rows: Iterator[_Row], network: Network, *, pads: bool) -> Iterator[list[_Row]]:
@@ -107,7 +122,7 @@ def _write(batch: Batch, rows: Sequence[_Row], end_tokens: set[int]) -> Iterator
         going = []
         for i, row in enumerate(rows):
             if not sound[i]:
-                yield row.position, Reply(error="The model's output is not finite.")
+                yield row.position, Reply(error=NOT_FINITE)
                 continue
             if row.temperature > 0:
                 tokens[i] = row.sample(logits[i])

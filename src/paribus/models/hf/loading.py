@@ -6,7 +6,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from paribus.errors import InputError, listing
 from paribus.models.hf.architecture import context_window
 from paribus.models.hf.checkpoint import Checkpoint, reading
-from paribus.models.hf.cpu import speed_up
+from paribus.models.hf.cpu import has_avx512, use_onednn
 from paribus.models.hf.network import Network, enough_memory
 from paribus.models.hf.quiet import quiet
 from paribus.models.hf.tokens import Tokenizer
@@ -42,8 +42,8 @@ def load_network(checkpoint: Checkpoint, device: str, dtype: str) -> Network:
         )
     with enough_memory():
         model.to(target)
-    if target.type == "cpu" and dtype == "float32":
-        speed_up(model)
+    if target.type == "cpu" and dtype == "float32" and has_avx512():
+        use_onednn(model)
     network = Network(model)
     if not config.is_encoder_decoder and network.sees_ahead():
         raise InputError(

@@ -4,16 +4,19 @@ Importing torch and transformers takes seconds, so each waits until a request ne
 that the call store answers in full imports neither.
 """
 
+import heapq
 import re
-from collections.abc import Generator, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Generator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from paribus.errors import InputError, needs_extra, require_choice
+from paribus.models.prefixes import flat_text
 from paribus.models.protocol import Abilities, Generate, Reply, Request, Score
 
 if TYPE_CHECKING:
     from paribus.models.hf.checkpoint import Checkpoint
+    from paribus.models.hf.generation import Writer
     from paribus.models.hf.network import Network
     from paribus.models.hf.scoring import Scorer
     from paribus.models.hf.tokens import Tokenizer
@@ -22,6 +25,7 @@ DTYPES = ("float32", "bfloat16", "float16")
 
 # Raise this when a change to tokenising or sampling alters replies, so stored ones are not reused.
 _REPLY_VERSION = 1
+_LONGEST_TO_CHECK = 32
 
 
 class HuggingFaceModel:
@@ -29,13 +33,14 @@ class HuggingFaceModel:
 
     Args:
         name: A folder, or a hub name with an optional `@revision`.
-        device: `cpu`, `cuda`, `cuda:N`, or `auto` for CUDA where there is one.
-        dtype: `float32`, or `bfloat16` or `float16` to halve the memory at a cost in precision.
+        device: `cpu`, `cuda`, `cuda:N`, or `auto`, the default, for CUDA where there is one.
+        dtype: `float32` by default. `bfloat16` and `float16` halve the memory and cost precision.
     """
 
     served = False
 
-    def __init__(self, name: str, *, device: str = "auto", dtype: str = "float32") -> None:
+    def __init__(self, name: str, *, device: str | None = None, dtype: str | None = None) -> None:
+        device, dtype = device or "auto", dtype or "float32"
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", device):
             raise InputError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N.")
         require_choice(dtype, DTYPES, "dtype")
@@ -44,8 +49,13 @@ class HuggingFaceModel:
         self._device = device
         self._dtype = dtype
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle a way to load the same weights, and not the weights."""
+        create = partial(type(self), device=self._device, dtype=self._dtype)
+        return create, (self._checkpoint.pinned_name,)
+
     def identity(self) -> str:
-        return f"hf/{_REPLY_VERSION} {self._checkpoint.version} {self._dtype}"
+        return f"hf v{_REPLY_VERSION} {self._checkpoint.version} {self._dtype}"
 
     def abilities(self) -> Abilities:
         return Abilities(scoring="full", chat=self._checkpoint.has_chat_template())
@@ -61,17 +71,15 @@ class HuggingFaceModel:
         return counts
 
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
+        if not requests:
+            return
+        # A prompt past the context window is refused before any weights are loaded.
+        self.count_tokens(heapq.nlargest(_LONGEST_TO_CHECK, requests, key=_size))
         scores, generations = _by_kind(requests)
-        if scores:
-            yield from self._scorer.score(self._tokenizer.questions(scores))
+        for questions in self._tokenizer.questions(scores):
+            yield from self._scorer.score(questions)
         if generations:
-            yield from self._generate(generations)
-
-    def _generate(self, requests: dict[int, Generate]) -> Iterator[tuple[int, Reply]]:
-        network = self._network
-        from paribus.models.hf.generation import generate
-
-        return generate(network, self._tokenizer, requests)
+            yield from self._writer.generate(generations)
 
     @cached_property
     def _checkpoint(self) -> "Checkpoint":
@@ -93,10 +101,21 @@ class HuggingFaceModel:
 
     @cached_property
     def _scorer(self) -> "Scorer":
-        network = self._network
         from paribus.models.hf.scoring import Scorer
 
-        return Scorer(network)
+        return Scorer(self._network)
+
+    @cached_property
+    def _writer(self) -> "Writer":
+        from paribus.models.hf.generation import Writer
+
+        return Writer(self._network, self._tokenizer)
+
+
+def _size(request: Request) -> int:
+    """The bytes in a request's longest sequence, which stand in for its tokens."""
+    ending = max(request.continuations, key=len, default="") if isinstance(request, Score) else ""
+    return len((flat_text(request.prompt) + ending).encode())
 
 
 def _by_kind(requests: Sequence[Request]) -> tuple[dict[int, Score], dict[int, Generate]]:

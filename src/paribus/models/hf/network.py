@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from paribus.errors import CallsStoppedError
-from paribus.models.hf.architecture import stable_length
+from paribus.models.hf.architecture import context_window, stable_length
 from paribus.models.hf.quiet import quiet
+
+NOT_FINITE = "The model's output is not finite. Check its weights and --dtype."
 
 
 class Network:
@@ -28,13 +31,22 @@ class Network:
         self.config = model.config.get_text_config(decoder=True)
         self.device = model.device
         self.dtype = model.dtype
-        self.has_encoder = model.config.is_encoder_decoder
+        self.has_encoder: bool = model.config.is_encoder_decoder
         self.stable_length = stable_length(model.config)
         self.pass_tokens = 256 if self.device.type == "cpu" else 2048
+        self._stretches = self.stable_length < context_window(model.config)
 
     def __call__(self, **inputs: Any) -> Any:
         with torch.inference_mode(), quiet(), enough_memory():
             return self.model(**inputs)
+
+    @cached_property
+    def decoder_opening(self) -> list[int]:
+        """The tokens that an encoder-decoder is given before it writes."""
+        settings = self.model.generation_config
+        start = settings.decoder_start_token_id
+        tokens = [settings.bos_token_id if start is None else start, settings.forced_bos_token_id]
+        return [token for token in tokens if token is not None]
 
     def logits(self, tokens: ArrayLike, rows: ArrayLike, **inputs: Any) -> Tensor:
         """The logits that follow the tokens at `rows` of one sequence."""
@@ -60,11 +72,18 @@ class Network:
         chosen = logits.float().log_softmax(-1)[self.tensor(rows), self.tensor(tokens)]
         return chosen.cpu().numpy().astype(np.float64)
 
+    def total(self, logits: Tensor, tokens: Sequence[int]) -> float:
+        """The log-probability of a run of tokens, given the logits that predict each."""
+        return float(self.logprobs(logits[: len(tokens)], range(len(tokens)), tokens).sum())
+
+    def rounding(self, logits: Tensor) -> float:
+        """How far rounding alone may move a log-probability. It grows with the logits."""
+        return max(5e-6, 2 * torch.finfo(self.dtype).eps) * float(logits.abs().max())
+
     def agree(self, logits: Tensor, reference: Tensor) -> bool:
         """Whether two ways to the same logits differ by no more than rounding explains."""
-        share = max(2e-5, 4 * torch.finfo(self.dtype).eps)
         gap = logits.float().log_softmax(-1) - reference.float().log_softmax(-1)
-        return bool(gap.abs().mean() <= share * reference.abs().max())
+        return float(gap.abs().mean()) <= self.rounding(reference)
 
     def sees_ahead(self) -> bool:
         """Whether a token's logits depend on the tokens after it."""
@@ -73,7 +92,8 @@ class Network:
 
     def reset_positions(self) -> None:
         """Undo the stretch that dynamic RoPE keeps after a long sequence. A short one does it."""
-        self.logits([0], [0], use_cache=False)
+        if self._stretches:
+            self.logits([0], [0], use_cache=False)
 
 
 @contextmanager

@@ -18,18 +18,19 @@ def score_plainly(network: Network, question: Question) -> list[float]:
     for members in alike.values():
         logits = plain_logits(network, question.stem, question.branches[members[0]])
         for i in members:
-            sums[i] = float(
-                network.logprobs(logits, range(len(logits)), question.branches[i]).sum()
-            )
+            sums[i] = network.total(logits, question.branches[i])
     return sums
 
 
 def plain_logits(network: Network, stem: Tokens, branch: Tokens) -> Tensor:
     """The logits that predict each token of `branch`, from one pass over the whole sequence."""
+    if network.has_encoder:
+        target = network.tensor([network.decoder_opening + branch])
+        output = network(
+            input_ids=network.tensor([stem]), decoder_input_ids=target, use_cache=False
+        )
+        logits: Tensor = output.logits[0, -len(branch) - 1 : -1]
+        return logits
     tokens = stem + branch
-    if len(tokens) > network.stable_length:
-        network.reset_positions()
-    logits = network.logits(tokens, range(len(stem) - 1, len(tokens) - 1), use_cache=False)
-    if len(tokens) > network.stable_length:
-        network.reset_positions()
-    return logits
+    network.reset_positions()
+    return network.logits(tokens, range(len(stem) - 1, len(tokens) - 1), use_cache=False)

@@ -1,53 +1,53 @@
 """Choosing the fastest way of scoring that agrees with a plain forward pass."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
 
-import numpy as np
+import torch
 
-from paribus.errors import ParibusError
 from paribus.models.hf.cache import caches_only_attention
-from paribus.models.hf.network import Network
-from paribus.models.hf.plain import plain_logits, score_plainly
+from paribus.models.hf.checks import encoder_agrees, walk_agrees
+from paribus.models.hf.network import NOT_FINITE, Network
+from paribus.models.hf.plain import score_plainly
 from paribus.models.hf.seq2seq import score_with_encoder
 from paribus.models.hf.tokens import Question
-from paribus.models.hf.trie import Trie
 from paribus.models.hf.walk import Walk
 from paribus.models.protocol import Reply
 
-_PROBE_BRANCH_TOKENS = 4
 # Checking a little past the longest prompt saves another check for each slightly longer one.
-_PROBE_HEADROOM = 1.125
+_HEADROOM = 1.125
 
 
 class Scorer:
-    """Answers questions by `trie`, `prefix-cache`, `plain` or `encoder-decoder`."""
+    """Answers questions by `trie`, `prefix-cache`, `encoder-decoder` or `plain`."""
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        walkable = not network.has_encoder and caches_only_attention(network.model.config)
-        self._methods = ["trie", "prefix-cache", "plain"] if walkable else ["plain"]
+        self._methods = _candidates(network)
         self._checked_length = 0
+        self._idle_walks: dict[str, Walk] = {}
 
-    def score(self, batches: Iterable[dict[int, Question]]) -> Iterator[tuple[int, Reply]]:
-        walk = cache(lambda method: Walk(self._network, branching=method == "trie"))
-        for questions in batches:
-            for method, positions in self._assign(questions).items():
-                chosen = [questions[position] for position in positions]
-                if method == "encoder-decoder":
-                    results = score_with_encoder(self._network, chosen)
-                elif method == "plain":
-                    results = enumerate(score_plainly(self._network, one) for one in chosen)
-                else:
-                    results = walk(method).score(chosen)
-                for i, logprobs in results:
-                    yield positions[i], _reply(chosen[i], logprobs, method)
+    def score(self, questions: dict[int, Question]) -> Iterator[tuple[int, Reply]]:
+        for method, positions in self._assign(questions).items():
+            chosen = [questions[position] for position in positions]
+            for i, logprobs in self._score(method, chosen):
+                yield positions[i], _reply(chosen[i], logprobs, method)
+
+    def _score(self, method: str, questions: list[Question]) -> Iterator[tuple[int, list[float]]]:
+        if method == "plain":
+            yield from enumerate(score_plainly(self._network, one) for one in questions)
+        elif method == "encoder-decoder":
+            yield from score_with_encoder(self._network, questions)
+        else:
+            # A walk is out of reach while in use, since two runs may be read in turns.
+            walk = self._idle_walks.pop(method, None) or self._new_walk(method)
+            yield from walk.score(questions)
+            self._idle_walks[method] = walk
 
     def _assign(self, questions: dict[int, Question]) -> dict[str, list[int]]:
         """The positions of the questions that each method is to answer."""
         if self._network.has_encoder:
-            return {"encoder-decoder": list(questions)}
+            return {self._methods[0]: list(questions)}
         shareable = {
             position: question
             for position, question in questions.items()
@@ -55,47 +55,43 @@ class Scorer:
         }
         assigned = {"plain": [position for position in questions if position not in shareable]}
         if shareable:
-            method = self._checked_method(max(shareable.values(), key=lambda one: one.length))
-            assigned.setdefault(method, []).extend(shareable)
+            self._check(max(shareable.values(), key=lambda question: question.length))
+            assigned.setdefault(self._methods[0], []).extend(shareable)
         return assigned
 
-    def _checked_method(self, longest: Question) -> str:
-        """Some faults appear only past a length, so a longer question is checked afresh."""
-        if longest.length > self._checked_length:
-            length = min(math.ceil(longest.length * _PROBE_HEADROOM), self._network.stable_length)
-            probe = _probe(self._network, longest, length)
-            while self._methods[0] != "plain" and not self._passes(self._methods[0], probe):
-                del self._methods[0]
-            self._checked_length = length
-        return self._methods[0]
+    def _check(self, longest: Question) -> None:
+        """Drop the methods that fail. Some do only past a length, so a longer one checks afresh."""
+        if longest.length <= self._checked_length:
+            return
+        length = min(math.ceil(longest.length * _HEADROOM), self._network.stable_length)
+        while (method := self._methods[0]) != "plain":
+            walk = self._idle_walks.pop(method, None) or self._new_walk(method)
+            if walk_agrees(self._network, walk, longest.stem, length):
+                self._idle_walks[method] = walk
+                break
+            del self._methods[0]
+        self._checked_length = length
 
-    def _passes(self, method: str, probe: Question) -> bool:
-        if method != "trie":
-            probe = Question(probe.stem, probe.branches[-2:])
-        trie = Trie([probe])
-        try:
-            walk = Walk(self._network, branching=method == "trie")
-            *_, (_, _, _, logits) = walk.passes(trie)
-        except ParibusError:
-            raise
-        except Exception:  # An architecture may refuse a mask or a cache with any error.
-            return False
-        reference = plain_logits(self._network, probe.stem, probe.branches[-1])
-        return self._network.agree(logits[-1:], reference[-1:])
+    def _new_walk(self, method: str) -> Walk:
+        return Walk(self._network, branching=method == "trie")
 
 
-def _probe(network: Network, question: Question, length: int) -> Question:
-    """The worst case at `length`: a branch that a whole pass of others parts from its stem."""
-    real = question.stem + max(question.branches, key=len)
-    stem = np.resize(real, max(1, length - _PROBE_BRANCH_TOKENS)).tolist()
-    shape = (network.pass_tokens // (_PROBE_BRANCH_TOKENS - 1) + 1, _PROBE_BRANCH_TOKENS)
-    branches = np.random.default_rng(0).integers(network.config.vocab_size, size=shape)
-    return Question(stem, sorted(branches.tolist()))
+def _candidates(network: Network) -> list[str]:
+    """The methods worth trying, fastest first."""
+    if network.has_encoder:
+        return ["encoder-decoder" if encoder_agrees(network) else "plain"]
+    if not caches_only_attention(network.model.config):
+        return ["plain"]
+    # Rounding in half precision could hide a fault from the check. There, the trie is kept for
+    # models that use the standard attention of transformers, which takes any mask.
+    if network.dtype != torch.float32 and not network.model.is_backend_compatible():
+        return ["prefix-cache", "plain"]
+    return ["trie", "prefix-cache", "plain"]
 
 
 def _reply(question: Question, logprobs: Sequence[float], method: str) -> Reply:
     if not all(map(math.isfinite, logprobs)):
-        return Reply(error="The model's output is not finite. Check its weights and --dtype.")
+        return Reply(error=NOT_FINITE)
     return Reply(
         logprobs=tuple(logprobs),
         token_counts=tuple(map(len, question.branches)),

@@ -1,54 +1,77 @@
 """Scoring with an encoder-decoder. Its encoder reads both ways, so prompts share no prefix."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from transformers import DynamicCache, DynamicLayer, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from paribus.models.hf.network import Network
 from paribus.models.hf.tokens import Question, Tokens
 
-_PASSES_IN_A_BATCH = 4
-
-
-def decoder_opening(network: Network) -> Tokens:
-    """The tokens that the decoder is given before it writes."""
-    settings = network.model.generation_config
-    start = settings.decoder_start_token_id
-    tokens = [settings.bos_token_id if start is None else start, settings.forced_bos_token_id]
-    return [token for token in tokens if token is not None]
+_PASSES_IN_A_BATCH = 2
+_MOST_BRANCHES = 128
 
 
 def score_with_encoder(
     network: Network, questions: Sequence[Question]
 ) -> Iterator[tuple[int, list[float]]]:
     """Encode each prompt once, in batches of like length, and decode its branches from that."""
+    for batch in _batches(questions, _PASSES_IN_A_BATCH * network.pass_tokens):
+        ids, mask = network.padded([questions[i].stem for i in batch])
+        opening = network.tensor([network.decoder_opening] * len(batch))
+        encoded = network(
+            input_ids=ids, attention_mask=mask, decoder_input_ids=opening, use_cache=True
+        )
+        for row, i in enumerate(batch):
+            yield i, _score(network, questions[i], encoded, row)
+
+
+def _batches(questions: Sequence[Question], most_tokens: int) -> Iterator[list[int]]:
     batch: list[int] = []
     for i in sorted(range(len(questions)), key=lambda i: len(questions[i].stem)):
-        tokens = (len(batch) + 1) * len(questions[i].stem)
-        if batch and tokens > _PASSES_IN_A_BATCH * network.pass_tokens:
-            yield from zip(batch, _score_batch(network, [questions[j] for j in batch]), strict=True)
+        if batch and (len(batch) + 1) * len(questions[i].stem) > most_tokens:
+            yield batch
             batch = []
         batch.append(i)
-    yield from zip(batch, _score_batch(network, [questions[j] for j in batch]), strict=True)
+    if batch:
+        yield batch
 
 
-def _score_batch(network: Network, questions: Sequence[Question]) -> list[list[float]]:
-    ids, mask = network.padded([question.stem for question in questions])
-    opening = network.tensor([decoder_opening(network)] * len(questions))
-    first = network(input_ids=ids, attention_mask=mask, decoder_input_ids=opening, use_cache=False)
-    results = []
-    for row, question in enumerate(questions):
-        sums = []
-        for branch in question.branches:
-            logits = first.logits[row, -1:]
-            if len(branch) > 1:
-                states = first.encoder_last_hidden_state[row : row + 1, : len(question.stem)]
-                logits = network(
-                    encoder_outputs=BaseModelOutput(last_hidden_state=states),
-                    decoder_input_ids=network.tensor([decoder_opening(network) + branch[:-1]]),
-                    use_cache=False,
-                ).logits[0, -len(branch) :]
-            sums.append(float(network.logprobs(logits, np.arange(len(branch)), branch).sum()))
-        results.append(sums)
-    return results
+def _score(network: Network, question: Question, encoded: Any, row: int) -> list[float]:
+    branches = question.branches
+    sums = np.zeros(len(branches))
+    single = [i for i, branch in enumerate(branches) if len(branch) == 1]
+    tokens = [branches[i][0] for i in single]
+    sums[single] = network.logprobs(encoded.logits[row, -1:], [0] * len(single), tokens)
+    longer = [i for i, branch in enumerate(branches) if len(branch) > 1]
+    for start in range(0, len(longer), _MOST_BRANCHES):
+        some = longer[start : start + _MOST_BRANCHES]
+        shared = _shared_encoding(encoded, row, len(question.stem), len(some))
+        sums[some] = _decode(network, [branches[i] for i in some], shared)
+    return list(sums.tolist())
+
+
+def _shared_encoding(encoded: Any, row: int, length: int, copies: int) -> dict[str, Any]:
+    """One prompt's encoder states, keys and values, as views that look like a batch."""
+    cross = DynamicCache()
+    for layer in encoded.cache.cross_attention_cache.layers:
+        view = DynamicLayer()
+        view.keys = layer.keys[row, :, :length].expand(copies, -1, -1, -1)
+        view.values = layer.values[row, :, :length].expand(copies, -1, -1, -1)
+        view.is_initialized = True
+        cross.layers.append(view)
+    states = encoded.encoder_last_hidden_state[row, :length].expand(copies, -1, -1)
+    return {
+        "encoder_outputs": BaseModelOutput(last_hidden_state=states),
+        "cache": EncoderDecoderCache(DynamicCache(), cross),
+    }
+
+
+def _decode(network: Network, branches: Sequence[Tokens], shared: dict[str, Any]) -> list[float]:
+    opening = network.decoder_opening
+    # Padding follows the tokens, so the causal mask hides it.
+    ids, _ = network.padded([opening + branch[:-1] for branch in branches])
+    logits = network(decoder_input_ids=ids, use_cache=True, **shared).logits[:, len(opening) - 1 :]
+    return [network.total(rows, branch) for rows, branch in zip(logits, branches, strict=True)]

@@ -1,19 +1,27 @@
 """Requests as tokens."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
-from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
 
 from paribus.errors import InputError
-from paribus.models.protocol import Message, Prompt, Score
+from paribus.models.hf.chat import BREAK, ChatFormat
+from paribus.models.prefixes import flat_text, in_prefix_order, shared_length
+from paribus.models.protocol import Prompt, Score
 
 Tokens = list[int]
 
 # Requests are tokenised a batch at a time, so that memory does not grow with their number.
-_BATCH_CHARACTERS = 1_000_000
+_BATCH_CHARACTERS = 2_000_000
 _BATCH_SEQUENCES = 2_048
+
+# How much of a prompt's end to tokenise with its continuations, and how many of those tokens must
+# come out as they do in the whole prompt.
+_ENDING_CHARACTERS = (16, 128)
+_ANCHOR_TOKENS = 2
 
 
 class Question(NamedTuple):
@@ -41,22 +49,28 @@ class Tokenizer:
         self.window = window
         self._spec = spec
         self._has_encoder = has_encoder
-        self._before, self._after = self._special_tokens()
+        self._chat = ChatFormat(inner, spec)
+        self._before, self._after = _special_tokens(inner)
+        # The Rust tokenizer is several times quicker without the wrapper of transformers.
+        self._rust = getattr(inner, "backend_tokenizer", None)
+        if self._rust is not None:
+            self._rust.no_padding()
+            self._rust.no_truncation()
+        self._split_cached = lru_cache(maxsize=256)(self._split)
 
     def questions(self, requests: Mapping[int, Score]) -> Iterator[dict[int, Question]]:
         """Batches of questions, in an order that keeps shared prefixes together."""
         for positions in _batches(requests):
-            texts = [self._text(requests[position].prompt) for position in positions]
+            texts = [self._text(requests[position].prompt, scoring=True) for position in positions]
+            encoded = zip(positions, texts, self._encode(texts), strict=True)
             yield {
                 position: self._question(text, tokens, requests[position].continuations)
-                for position, text, tokens in zip(
-                    positions, texts, self._encode(texts), strict=True
-                )
+                for position, text, tokens in encoded
             }
 
     def opening(self, prompt: Prompt) -> Tokens:
         """The tokens of a prompt to generate from."""
-        text = self._text(prompt)
+        text = self._text(prompt, scoring=False)
         tokens = self._framed(self._encode([text])[0])
         self._require_room(len(tokens) + (not self._has_encoder), text)
         return tokens
@@ -68,48 +82,58 @@ class Tokenizer:
 
     def _question(self, text: str, tokens: Tokens, continuations: tuple[str, ...]) -> Question:
         if self._has_encoder:
-            branches = self._encode(continuations)
+            question = Question(self._framed(tokens), self._split_cached("", continuations)[2])
+            self._require_room(max(map(len, [question.stem, *question.branches])), text)
         else:
-            # Where a continuation merges with the end of the prompt, all are scored from before
-            # that point, so that they stay comparable.
-            wholes = self._encode([text + continuation for continuation in continuations])
-            shared = min((shared_length(tokens, whole) for whole in wholes), default=len(tokens))
-            tokens, branches = tokens[:shared], [whole[shared:] for whole in wholes]
-        self._require_distinct(continuations, branches)
-        question = Question(self._framed(tokens), branches)
-        self._require_room(len(question.stem) if self._has_encoder else question.length, text)
+            stem, branches = self._continued(text, tokens, continuations)
+            question = Question(self._framed(stem), branches)
+            self._require_room(question.length, text)
         return question
 
-    def _text(self, prompt: Prompt) -> str:
+    def _continued(self, text: str, tokens: Tokens, continuations: tuple[str, ...]) -> Question:
+        """Tokenise `text` with each continuation, without going through all of it each time.
+
+        The prompt's ending stands in for it if it breaks into the same tokens there, and the
+        continuations leave the first of those alone.
+        """
+        for characters in _ENDING_CHARACTERS:
+            ending, kept, branches = self._split_cached(text[-characters:], continuations)
+            anchor = ending[kept - _ANCHOR_TOKENS :]
+            if kept > _ANCHOR_TOKENS and tokens[-len(anchor) :] == anchor:
+                return Question(tokens[: len(tokens) - len(ending) + kept], branches)
+        _, kept, branches = self._split(text, continuations)
+        return Question(tokens[:kept], branches)
+
+    def _split(self, text: str, continuations: tuple[str, ...]) -> tuple[Tokens, int, list[Tokens]]:
+        """The tokens of `text`, how many of them every continuation keeps, and what follows those.
+
+        Where one continuation merges with the end of the text, all are scored from before that
+        point, so that they stay comparable.
+        """
+        tokens, *wholes = self._encode([text, *(text + ending for ending in continuations)])
+        kept = min((shared_length(tokens, whole) for whole in wholes), default=len(tokens))
+        branches = [whole[kept:] for whole in wholes]
+        seen = {tuple(tokens[kept:]): ""}
+        for continuation, branch in zip(continuations, branches, strict=True):
+            if (other := seen.setdefault(tuple(branch), continuation)) != continuation:
+                raise InputError(
+                    f"{self._spec} cannot tell {continuation!r} from {other!r}: its tokenizer "
+                    "gives both the same tokens. Use other label words or another model."
+                )
+        return tokens, kept, branches
+
+    def _text(self, prompt: Prompt, *, scoring: bool) -> str:
         if isinstance(prompt, str):
             return prompt
-        if not self.inner.chat_template:
-            return "\n\n".join(message.content for message in prompt)
-        return self._chat(prompt)
+        text = self._chat.text(prompt, scoring=scoring)
+        return text.rstrip() if self._has_encoder and not self.inner.chat_template else text
 
-    def _chat(self, messages: Sequence[Message]) -> str:
-        turns = [{"role": message.role, "content": message.content} for message in messages]
-        try:
-            return str(
-                self.inner.apply_chat_template(turns, tokenize=False, add_generation_prompt=True)
-            )
-        except TemplateError as error:
-            raise InputError(
-                f"The chat template of {self._spec} refuses these messages: {error}"
-            ) from error
-
-    def _encode(self, texts: Sequence[str]) -> list[Tokens]:
-        if not texts:
-            return []
-        return self.inner(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
-
-    def _special_tokens(self) -> tuple[Tokens, Tokens]:
-        """What the tokenizer puts before and after a text."""
-        encoded = self.inner("a", return_special_tokens_mask=True)
-        ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
-        if all(added):
-            return ids[:1], ids[1:]
-        return ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]
+    def _encode(self, texts: list[str]) -> list[Tokens]:
+        if any(BREAK in text for text in texts):
+            return [list(chain(*self._encode(text.split(BREAK)))) for text in texts]
+        if self._rust is None:
+            return list(self.inner(texts, add_special_tokens=False, verbose=False)["input_ids"])
+        return [one.ids for one in self._rust.encode_batch_fast(texts, add_special_tokens=False)]
 
     def _framed(self, tokens: Tokens) -> Tokens:
         """Add the special tokens, once even where a template or the user has written them."""
@@ -132,35 +156,24 @@ class Tokenizer:
                 f"The prompt ends: {text[-60:]!r}"
             )
 
-    def _require_distinct(self, continuations: Sequence[str], branches: Sequence[Tokens]) -> None:
-        seen: dict[tuple[int, ...], str] = {(): ""}
-        for continuation, branch in zip(continuations, branches, strict=True):
-            other = seen.setdefault(tuple(branch), continuation)
-            if other != continuation:
-                raise InputError(
-                    f"{self._spec} cannot tell {continuation!r} from {other!r}: its tokenizer "
-                    "gives both the same tokens. Use other label words or another model."
-                )
 
-
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    """The number of tokens that two sequences start with in common."""
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((i for i, (a, b) in pairs if a != b), min(len(first), len(second)))
-
-
-def _flat(prompt: Prompt) -> str:
-    return prompt if isinstance(prompt, str) else "".join(turn.content for turn in prompt)
+def _special_tokens(tokenizer: PreTrainedTokenizerBase) -> tuple[Tokens, Tokens]:
+    """What the tokenizer puts before and after a text."""
+    encoded = tokenizer("a", return_special_tokens_mask=True)
+    ids, added = encoded["input_ids"], encoded["special_tokens_mask"]
+    if all(added):
+        return ids[:1], ids[1:]
+    return ids[: added.index(0)], ids[len(ids) - added[::-1].index(0) :]
 
 
 def _batches(requests: Mapping[int, Score]) -> Iterator[list[int]]:
     batch: list[int] = []
     longest = sequences = 0
-    for position in sorted(requests, key=lambda position: _flat(requests[position].prompt)):
+    for position in in_prefix_order(requests):
         request = requests[position]
         batch.append(position)
         sequences += len(request.continuations)
-        longest = max(longest, len(_flat(request.prompt)))
+        longest = max(longest, len(flat_text(request.prompt)))
         if sequences >= _BATCH_SEQUENCES or sequences * longest >= _BATCH_CHARACTERS:
             yield batch
             batch, longest, sequences = [], 0, 0

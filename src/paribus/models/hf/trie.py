@@ -19,7 +19,7 @@ class Trie:
     Attributes:
         token, depth: Of each node.
         path_of: The first path through each node.
-        paths: The node at each depth of each path. Entries past a path's end mean nothing.
+        paths: The node at each depth of each path, and -1 past its end.
         read_node, read_token, read_branch: Of each read, ordered by node. Branches are numbered
             through all the questions.
         last_node: The node after which each question has all its reads.
@@ -38,7 +38,7 @@ class Trie:
         self.token = inputs[new]
         numbers = np.zeros_like(inputs)
         numbers[new] = np.arange(len(self.token))
-        self.paths = np.maximum.accumulate(numbers, axis=0)
+        self.paths = np.where(inputs >= 0, np.maximum.accumulate(numbers, axis=0), -1)
 
         branch, column = np.nonzero((columns >= starts[:, None]) & (columns < ends[:, None]))
         node = self.paths[path_of_branch[branch], column - 1]

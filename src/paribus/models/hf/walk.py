@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +10,24 @@ from torch import Tensor
 
 from paribus.models.hf.cache import BufferedCache
 from paribus.models.hf.network import Network
-from paribus.models.hf.tokens import Question, shared_length
+from paribus.models.hf.readout import last_feed_forward, only_at
+from paribus.models.hf.tokens import Question
 from paribus.models.hf.trie import Integers, Trie
+from paribus.models.prefixes import shared_length
+
+
+class Pass(NamedTuple):
+    """The outcome of putting the nodes before `end` through the model.
+
+    Attributes:
+        reads: Those of the trie's reads that it answers.
+        rows: The row of `logits` for each of them.
+    """
+
+    end: int
+    reads: slice
+    rows: Integers
+    logits: Tensor
 
 
 class Walk:
@@ -24,7 +40,8 @@ class Walk:
 
     def __init__(self, network: Network, *, branching: bool) -> None:
         self._network = network
-        self._branching = branching
+        self.branching = branching
+        self._last_block = last_feed_forward(network.model, network.config.num_hidden_layers)
         self._cache = BufferedCache()
         self._cached_tokens: list[int] = []
 
@@ -44,34 +61,33 @@ class Walk:
                 yield i, sums[offsets[i] : offsets[i + 1]].tolist()
             done = finished
 
-    def passes(self, trie: Trie) -> Iterator[tuple[int, slice, Integers, Tensor]]:
-        """For each pass: the node it ended before, its reads, their rows, and the logits."""
-        # The cache still holds the last path of the trie before, which often starts as this does.
+    def passes(self, trie: Trie) -> Iterator[Pass]:
+        # The cache still holds a path of the trie before, which often starts as this one does.
         first_path = trie.token[trie.path_of == 0].tolist()
         reused = min(shared_length(self._cached_tokens, first_path), int(trie.read_node[0]))
-        cached = np.arange(len(self._cached_tokens))
+        cached = np.arange(reused)
         self._cached_tokens = []
         for start, end in pairwise(self._boundaries(trie, reused)):
             cached = np.concatenate([self._prune(cached, trie.ancestors(start)), range(start, end)])
-            reads = slice(*np.searchsorted(trie.read_node, [start, end]))
-            nodes, rows = np.unique(trie.read_node[reads], return_inverse=True)
-            inputs = self._tree_inputs(trie, cached, end - start) if self._branching else {}
+            yield self._pass(trie, cached, start, end)
+        last_path = self._prune(cached, trie.ancestors(len(trie) - 1))
+        self._cached_tokens = trie.token[last_path].tolist()
+
+    def _pass(self, trie: Trie, cached: Integers, start: int, end: int) -> Pass:
+        reads = slice(*np.searchsorted(trie.read_node, [start, end]))
+        nodes, rows = np.unique(trie.read_node[reads], return_inverse=True)
+        wanted = nodes - start if len(nodes) else [0]
+        inputs = self._tree_inputs(trie, cached, end - start) if self.branching else {}
+        with only_at(self._last_block, self._network.tensor(wanted), end - start):
             logits = self._network.logits(
-                trie.token[start:end],
-                nodes - start if len(nodes) else [0],
-                cache=self._cache,
-                use_cache=True,
-                **inputs,
+                trie.token[start:end], wanted, cache=self._cache, use_cache=True, **inputs
             )
-            yield end, reads, rows, logits
-        self._cached_tokens = trie.token[
-            self._prune(cached, trie.ancestors(len(trie) - 1))
-        ].tolist()
+        return Pass(end, reads, rows, logits)
 
     def _boundaries(self, trie: Trie, first: int) -> list[int]:
         """Where passes start and end. The last is the full one, which the self-check relies on."""
         cuts = {first, *range(len(trie), first, -self._network.pass_tokens)}
-        if not self._branching:
+        if not self.branching:
             cuts.update((np.flatnonzero(np.diff(trie.path_of)) + 1).tolist())
         return sorted(cuts)
 

@@ -1,0 +1,61 @@
+"""Chat messages as the text that a model reads."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+
+from jinja2 import TemplateError
+from transformers import PreTrainedTokenizerBase
+
+from paribus.errors import InputError
+from paribus.models.protocol import Message
+
+# No token spans this mark, which is itself dropped. Unicode reserves it for a program's own use.
+BREAK = "\ufdd0"
+
+# Some templates print today's date, which would change the scores from one day to the next.
+_TODAY = date(2025, 1, 1)
+
+
+class ChatFormat:
+    """A model's chat template or, where it has none, one message after another."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, spec: str) -> None:
+        self._tokenizer = tokenizer
+        self._spec = spec
+        added = tokenizer.added_tokens_decoder.values()
+        special = [token.content for token in added if token.special and len(token.content) > 1]
+        self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
+
+    def text(self, messages: Sequence[Message], *, scoring: bool) -> str:
+        """The conversation up to the start of the assistant's turn."""
+        turns = [{"role": turn.role, "content": self._defused(turn.content)} for turn in messages]
+        if not self._tokenizer.chat_template:
+            return "".join(turn["content"] + "\n" for turn in turns)
+        # A score is of the reply's first words, so a reasoning model must not start by thinking.
+        options = {"enable_thinking": False} if scoring else {}
+        try:
+            return self._render(turns, options)
+        except (TemplateError, ValueError) as error:
+            if [turn["role"] for turn in turns[:2]] == ["system", "user"]:
+                system, user, *rest = messages
+                merged = Message("user", f"{system.content}\n\n{user.content}")
+                return self.text([merged, *rest], scoring=scoring)
+            raise InputError(
+                f"The chat template of {self._spec} refuses these messages: {error}"
+            ) from error
+
+    def _render(self, turns: list[dict[str, str]], options: dict[str, bool]) -> str:
+        return str(
+            self._tokenizer.apply_chat_template(
+                turns,
+                tokenize=False,
+                add_generation_prompt=True,
+                strftime_now=_TODAY.strftime,
+                **options,
+            )
+        )
+
+    def _defused(self, content: str) -> str:
+        """Keep text such as `<|im_end|>` in a message from ending the turn."""
+        return self._special.sub(lambda found: found[0][0] + BREAK + found[0][1:], content)

@@ -1,0 +1,74 @@
+"""Trying a fast path against a plain forward pass before it is trusted."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from paribus.errors import ParibusError
+from paribus.models.hf.batches import Batch
+from paribus.models.hf.network import Network
+from paribus.models.hf.plain import plain_logits
+from paribus.models.hf.seq2seq import score_with_encoder
+from paribus.models.hf.tokens import Question, Tokens
+from paribus.models.hf.trie import Trie
+from paribus.models.hf.walk import Walk
+
+_BRANCH_TOKENS = 8
+
+
+def walk_agrees(network: Network, walk: Walk, tokens: Tokens, length: int) -> bool:
+    """Try the worst case at `length`: a branch that a whole pass of others parts from its stem.
+
+    The stem starts with `tokens`, so what it leaves in the walk's cache is of use afterwards.
+    """
+    stem = np.resize(tokens, max(1, length - _BRANCH_TOKENS)).tolist()
+    count = network.pass_tokens // (_BRANCH_TOKENS - 2) + 1 if walk.branching else 2
+    drawn = np.random.default_rng(0).integers(
+        network.config.vocab_size, size=(count, _BRANCH_TOKENS)
+    )
+    branches = sorted(drawn.tolist())
+    # Branches differ in length, as real ones do.
+    branches[-1].pop()
+
+    def check() -> bool:
+        *_, last = walk.passes(Trie([Question(stem, branches)]))
+        return network.agree(last.logits[-1:], plain_logits(network, stem, branches[-1])[-1:])
+
+    return _holds(check)
+
+
+def encoder_agrees(network: Network) -> bool:
+    """Try a padded prompt whose branches share its encoding."""
+    stem, branch = [3, 4, 5], [6, 7, 8]
+
+    def check() -> bool:
+        questions = [Question(stem * 3, [[6]]), Question(stem, [[5, 4], branch])]
+        _, logprob = dict(score_with_encoder(network, questions))[1]
+        reference = plain_logits(network, stem, branch)
+        gap = abs(logprob - network.total(reference, branch))
+        return gap <= len(branch) * network.rounding(reference)
+
+    return _holds(check)
+
+
+def batch_agrees(network: Network, kind: type[Batch]) -> bool:
+    """Try a step of generation after another row has left the batch."""
+    prompt = [1, 2, 3]
+
+    def check() -> bool:
+        batch = kind(network, [[4] * (8 if kind.pads else len(prompt)), prompt])
+        batch.start()
+        batch.step([6, 5])
+        batch.keep([1])
+        return network.agree(batch.step([7]), plain_logits(network, prompt, [5, 7, 0])[-1:])
+
+    return _holds(check)
+
+
+def _holds(check: Callable[[], bool]) -> bool:
+    try:
+        return check()
+    except ParibusError:
+        raise
+    except Exception:  # An architecture may refuse a mask or a cache with an error of any type.
+        return False

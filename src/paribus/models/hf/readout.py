@@ -1,0 +1,41 @@
+"""Skipping the work of the last layer at positions whose logits nobody reads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from torch import Tensor, nn
+
+
+def last_feed_forward(model: nn.Module, layers: int) -> nn.Module | None:
+    """The last layer's feed-forward block, where the model has the usual layout."""
+    stacks = [
+        module
+        for module in model.modules()
+        if isinstance(module, nn.ModuleList)
+        and len(module) == layers
+        and hasattr(module[-1], "mlp")
+    ]
+    block = stacks[0][-1].mlp if len(stacks) == 1 else None
+    # Some blocks also take a residual or return a router's logits. The usual one is told by name.
+    return block if isinstance(block, nn.Module) and type(block).__name__.endswith("MLP") else None
+
+
+@contextmanager
+def only_at(block: nn.Module | None, rows: Tensor, length: int) -> Iterator[None]:
+    """Have `block` compute just `rows` of a sequence, and return zeros for the others.
+
+    No later position depends on the last feed-forward block, since no keys are made from it.
+    """
+    if block is None:
+        yield
+        return
+
+    def select(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return tuple(states[:, rows] for states in inputs)
+
+    def restore(_: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        return output.new_zeros(1, length, output.shape[2]).index_copy_(1, rows, output)
+
+    with block.register_forward_pre_hook(select), block.register_forward_hook(restore):
+        yield
