@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from paribus.errors import CallsStoppedError, InputError, MissingExtraError, ParibusError
 
 if TYPE_CHECKING:
+    from paribus.api.ablate import ablate
     from paribus.api.compare import compare
     from paribus.api.load_model import load_model
     from paribus.api.rank import rank
@@ -17,6 +18,7 @@ __all__ = [
     "MissingExtraError",
     "ParibusError",
     "Result",
+    "ablate",
     "compare",
     "load_model",
     "rank",

@@ -14,6 +14,7 @@ from paribus.errors import CallsStoppedError, ParibusError
 COMMANDS = {
     "rank": "Rank models on judgments, with style held equal.",
     "compare": "Compare two models, and gate a release on the difference.",
+    "ablate": "Find out what few-shot examples teach.",
 }
 
 app = App(

@@ -1,0 +1,163 @@
+"""What the examples teach, in sentences that follow from the intervals."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from paribus.errors import counted
+from paribus.fewshot.analysis import Cell
+from paribus.fewshot.outcome import Measure
+from paribus.fewshot.variants import GOLD
+from paribus.stats.crossed import Interval
+
+# A change within this, in accuracy or AUC, counts as none.
+NEGLIGIBLE = 0.05
+
+Verdict = Literal["yes", "no", "unknown"]
+
+_SUBJECTS = {
+    "zero-shot": "no examples",
+    "random": "random labels",
+    "flipped": "flipped labels",
+    "inputs-only": "inputs only",
+    "labels-only": "labels only",
+    "unrelated-inputs": "unrelated inputs",
+    "shuffled": "the examples in another order",
+    "shuffled-labels": "shuffled labels",
+}
+
+
+def read_cells(cells: Sequence[Cell]) -> list[str]:
+    """Read one model's cells at the largest k, under the first template and label words."""
+    golds = [cell for cell in cells if cell.condition.variant == GOLD]
+    model, study = cells[0].run.model, cells[0].run.study
+    if not golds:
+        return [f"Cannot tell what the examples teach {model} without the `gold` variant."]
+    gold, *reworded = (cell for cell in golds if cell.condition.k == max(study.ks))
+    if math.isnan(gold.accuracy.value):
+        return [f"Cannot tell what the examples teach {model}: its calls failed."]
+    opening = (
+        f"{model} scores {percent(gold.accuracy)} with {counted(gold.condition.k, 'example')}."
+    )
+    if study.sets == 1 and not study.fixed:
+        return [f"{opening} One example set cannot tell what they teach; use --sets 3 or more."]
+    varied = [
+        cell
+        for cell in cells
+        if cell.condition != gold.condition
+        and study.gold_for(cell.condition) == gold.condition
+        and not math.isnan(cell.change_from(gold, "hits").value)
+    ]
+    return [
+        " ".join([opening, *_lessons(gold, varied)]),
+        *(_describe(cell, gold, f"With {_subject(cell)}") for cell in varied),
+        *(_describe(cell, gold, f"With {_wording(cell, gold)}") for cell in reworded),
+    ]
+
+
+def percent(rate: Interval) -> str:
+    return f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})"
+
+
+def _lessons(gold: Cell, varied: Sequence[Cell]) -> Iterator[str]:
+    if gold.run.study.task.classes and gold.run.method.scoring != "channel":
+        for zero_shot in (cell for cell in varied if cell.condition.k == 0):
+            verdict = _falls(zero_shot.change_from(gold, "on_format"))
+            yield _lesson(verdict, "the format and the label words")
+    wrong = [cell for cell in varied if _wrong_share(cell)]
+    if not gold.accuracy.low > gold.run.study.task.chance:
+        yield "That is not clearly above chance, so we cannot tell whether they teach the mapping."
+    elif wrong:
+        yield _lesson(_teaches_mapping(gold, wrong), "the mapping from input to label")
+
+
+def _lesson(verdict: Verdict, lesson: str) -> str:
+    return {
+        "yes": f"The examples teach it {lesson}.",
+        "no": f"It does not take {lesson} from the examples.",
+        "unknown": f"We cannot tell whether the examples teach it {lesson}.",
+    }[verdict]
+
+
+def _teaches_mapping(gold: Cell, wrong: Sequence[Cell]) -> Verdict:
+    """Whether wrong labels cost skill: AUC where there is one, since it ignores the threshold."""
+    measure: Measure = "hits" if math.isnan(gold.mean("auc")) else "auc"
+    verdicts = {_wrong_share(cell): _falls(cell.change_from(gold, measure)) for cell in wrong}
+    if "yes" in verdicts.values():
+        return "yes"
+    # A few wrong labels may do no harm even to a model that learns from them.
+    return verdicts[max(verdicts)] if max(verdicts) >= 0.5 else "unknown"
+
+
+def _falls(change: Interval) -> Verdict:
+    if change.high < -NEGLIGIBLE:
+        return "yes"
+    return "no" if change.low > -NEGLIGIBLE else "unknown"
+
+
+def _describe(cell: Cell, gold: Cell, subject: str) -> str:
+    change = cell.change_from(gold, "hits")
+    points = (
+        f"{100 * change.value:+.1f} points, {100 * change.low:+.1f} to {100 * change.high:+.1f}"
+    )
+    scores = f"{subject} it scores {cell.accuracy.value:.1%} ({points})"
+    if _follows_flip(cell):
+        return f"{scores}: below chance, so it follows the examples."
+    if change.low > -NEGLIGIBLE and change.high < NEGLIGIBLE:
+        finding = "no change that matters."
+    elif change.low > 0:
+        finding = "a gain."
+    else:
+        finding = _loss(cell, gold, certain=change.high < 0)
+    if cell.has_low_mass:
+        finding += " Its label mass is so low that accuracy means little."
+    return f"{scores}: {finding}"
+
+
+def _loss(cell: Cell, gold: Cell, *, certain: bool) -> str:
+    change = cell.change_from(gold, "auc")
+    if math.isnan(change.value):
+        return "a loss." if certain else "cannot tell whether that is a loss."
+    evidence = f"AUC {gold.mean('auc'):.2f} to {cell.mean('auc'):.2f}"
+    match _falls(change), certain:
+        case "yes", _:
+            return f"a lost skill ({evidence})."
+        case "no", True:
+            return f"a shifted threshold, not a lost skill ({evidence})."
+        case "no", False:
+            return f"cannot tell whether that is a loss, but the skill is intact ({evidence})."
+        case _, True:
+            return f"a loss; cannot tell a shifted threshold from a lost skill ({evidence})."
+    return f"cannot tell whether that is a loss ({evidence})."
+
+
+def _follows_flip(cell: Cell) -> bool:
+    """Below chance, and not merely by naming a rare class or none."""
+    return (
+        cell.condition.variant.kind == "flipped"
+        and cell.accuracy.high < cell.run.study.task.chance * (1 - cell.mean("invalid"))
+        and not cell.mean("auc") >= 0.5
+        and not cell.predicts_one_class
+    )
+
+
+def _wrong_share(cell: Cell) -> float:
+    """The share of examples that the variant labels wrongly, on average."""
+    variant, k = cell.condition.variant, cell.condition.k
+    if variant.kind == "flipped":
+        return round(variant.share * k) / k
+    return 1 - cell.run.study.task.chance if variant.kind == "random" else 0.0
+
+
+def _subject(cell: Cell) -> str:
+    variant = cell.condition.variant
+    return _SUBJECTS[variant.kind] if variant.share == 1 else f"{variant.share:.0%} flipped labels"
+
+
+def _wording(cell: Cell, gold: Cell) -> str:
+    changed = []
+    if cell.condition.template != gold.condition.template:
+        changed.append(f"the template {cell.condition.template.text!r}")
+    if cell.condition.words != gold.condition.words:
+        changed.append(f"the label words {cell.condition.words.name!r}")
+    return " and ".join(changed)

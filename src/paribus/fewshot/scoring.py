@@ -1,0 +1,99 @@
+"""Putting a study's trials to a model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+
+from paribus.errors import InputError
+from paribus.fewshot.outcome import INVALID, Outcome
+from paribus.fewshot.parsing import parse_label
+from paribus.fewshot.prompts import Method, as_text, prompters
+from paribus.fewshot.study import Study, Trial
+from paribus.models.protocol import Model, Reply, Request
+from paribus.progress import tracked
+
+DEFAULT_INSTRUCTION = "Reply with exactly one of these and nothing else: {options}"
+
+# Enough for a model to share prefixes and keep a server busy, and little to hold in memory.
+_REQUESTS_AT_ONCE = 4_096
+
+
+def generating(method: Method, study: Study) -> Method:
+    """The method for a model that answers in text, which must be told the options."""
+    if "{options}" in method.system or all(t.shows_options for t in study.templates):
+        return replace(method, scoring="generate")
+    if method.system and not study.task.classes:
+        raise InputError(
+            "A model that answers in text must see each row's options. "
+            "Put {options} in --template or --system."
+        )
+    return replace(method, scoring="generate", system=method.system or DEFAULT_INSTRUCTION)
+
+
+def telling_requests(study: Study, method: Method) -> list[Request]:
+    """A few requests that show whether a model can take them all.
+
+    They are every trial before the longest item, and every item after the longest examples.
+    """
+    items = study.task.items
+    by_trial = prompters(study.task, study.distinct_trials, method)
+    sizes = [_size(f"{item.fields}{max(item.options, key=len)}") for item in items]
+    longest_item = sizes.index(max(sizes))
+    tops = {t: list(prompter.requests(t, [longest_item])) for t, prompter in by_trial.items()}
+    longest = max(tops, key=lambda trial: _size(as_text(tops[trial][0].prompt)))
+    rest = islice(by_trial[longest].requests(longest, range(len(items))), _REQUESTS_AT_ONCE)
+    return [*(request for requests in tops.values() for request in requests), *rest]
+
+
+def request_batches(
+    study: Study, method: Method, trials: Sequence[Trial]
+) -> Iterator[list[Request]]:
+    """The trials' requests in order, made as they are needed."""
+    items = range(len(study.task.items))
+    requests = (
+        request
+        for trial, prompter in prompters(study.task, trials, method).items()
+        for request in prompter.requests(trial, items)
+    )
+    while batch := list(islice(requests, _REQUESTS_AT_ONCE)):
+        yield batch
+
+
+def run_trials(model: Model, study: Study, method: Method) -> dict[Trial, Outcome]:
+    """Ask the model about every item of every distinct trial."""
+    task, trials = study.task, study.distinct_trials
+    # Where each of a trial's requests belongs: its item, and the first option that it scores.
+    places = [
+        (at, option)
+        for at, item in enumerate(task.items)
+        for option in range(len(item.options) if method.scoring == "channel" else 1)
+    ]
+    outcomes = [Outcome(task, method) for _ in trials]
+    replies = _replies(model, request_batches(study, method, trials))
+    for number, reply in tracked(replies, len(trials) * len(places), model.spec):
+        at, place = divmod(number, len(places))
+        item, option = places[place]
+        if reply.error is not None:
+            outcomes[at].failed[item] = True
+        elif method.scoring == "generate":
+            words = trials[at].words.words or task.items[item].options
+            found = parse_label(reply.text, words, trials[at].template.cue[-1])
+            outcomes[at].add_text(item, reply, INVALID if found is None else found)
+        else:
+            outcomes[at].add_scores(item, option, reply)
+    return dict(zip(trials, outcomes, strict=True))
+
+
+def _replies(model: Model, batches: Iterator[list[Request]]) -> Iterator[tuple[int, Reply]]:
+    done = 0
+    for batch in batches:
+        with closing(model.run(batch)) as replies:
+            for position, reply in replies:
+                yield done + position, reply
+        done += len(batch)
+
+
+def _size(text: str) -> int:
+    # Bytes follow tokens more closely than characters do.
+    return len(text.encode())

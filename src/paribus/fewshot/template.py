@@ -1,0 +1,106 @@
+"""Templates such as `Review: {input}\\nSentiment: {label}`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from paribus.errors import InputError
+from paribus.formats.table import column_key
+
+DEFAULT_TEMPLATE = "Input: {input}\nOutput: {label}"
+
+_TOKEN = re.compile(r"\{\{|\}\}|\{([^\W\d][\w .-]*)\}")
+_OPTIONS_MARK = "\ud800"  # Stands for {options} while text is cut. No valid text holds it.
+_ESCAPES = {r"\n": "\n", r"\t": "\t", "\\\\": "\\"}
+
+# Fixed text at the even positions, and the names of fields between.
+Parts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Template:
+    """One example's text, cut where the variants and channel scoring need it cut.
+
+    Attributes:
+        text: The template as given.
+        lead: What precedes the first input field: `Review: `.
+        body: From there to the end of the input's last line: `{input}`.
+        joint: The white space before the cue.
+        cue: What introduces the label: `Sentiment: `.
+        suffix: What follows the label.
+    """
+
+    text: str
+    lead: Parts
+    body: Parts
+    joint: str
+    cue: Parts
+    suffix: Parts
+
+    @property
+    def fields(self) -> list[str]:
+        """The task's columns that it shows."""
+        return [name for name in self.body[1::2] if name != "options"]
+
+    @property
+    def shows_options(self) -> bool:
+        pieces = (self.lead, self.body, self.cue, self.suffix)
+        return any("options" in piece[1::2] for piece in pieces)
+
+
+def parse_template(text: str) -> Template:
+    """Read a template. `{{` and `}}` are braces, as is a brace that encloses no name."""
+    parts = _split(unescaped(text))
+    named = range(1, len(parts), 2)
+    label_name = "label" if "label" in parts[1::2] else "output"
+    labels = [at for at in named if parts[at] == label_name]
+    inputs = [at for at in named if parts[at] not in (label_name, "options")]
+    if len(labels) != 1 or not inputs or inputs[-1] > labels[0]:
+        raise InputError(
+            f"Cannot use the template {text!r}: it needs {{input}} (or the task's columns), then "
+            r"one {label}, as in 'Review: {input}\nSentiment: {label}'."
+        )
+    first, last, label = inputs[0], inputs[-1], labels[0]
+    rest, joint, cue = _cut_before_cue(_OPTIONS_MARK.join(parts[last + 1 : label : 2]))
+    body = ("", *parts[first : last + 1], *_unmarked(rest))
+    return Template(text, parts[:first], body, joint, _unmarked(cue), parts[label + 1 :])
+
+
+def fill(parts: Parts, values: Mapping[str, str]) -> str:
+    """Put values in place of the fields. Braces in a value stay text."""
+    return "".join(values[part] if at % 2 else part for at, part in enumerate(parts))
+
+
+def unescaped(text: str) -> str:
+    r"""Read the `\n` and `\t` that a shell passes on. Text with real line breaks is left alone."""
+    return text if "\n" in text else re.sub(r"\\[nt\\]", lambda found: _ESCAPES[found[0]], text)
+
+
+def _split(text: str) -> Parts:
+    parts, done = [""], 0
+    for token in _TOKEN.finditer(text):
+        parts[-1] += text[done : token.start()]
+        if token[1]:
+            parts += [column_key(token[1]), ""]
+        else:
+            parts[-1] += token[0][0]
+        done = token.end()
+    parts[-1] += text[done:]
+    return tuple(parts)
+
+
+def _cut_before_cue(between: str) -> tuple[str, str, str]:
+    """Cut the text between input and label at its last line of words, or else its first space."""
+    line_start = between.rstrip().rfind("\n") + 1
+    if line_start:
+        rest = between[:line_start].rstrip()
+    elif space := re.search(r"\s", between.rstrip()):
+        rest = between[: space.start()]
+    else:
+        rest = ""
+    cue = between[len(rest) :].lstrip()
+    return rest, between[len(rest) : len(between) - len(cue)], cue
+
+
+def _unmarked(text: str) -> Parts:
+    return tuple(part for piece in text.split(_OPTIONS_MARK) for part in ("options", piece))[1:]

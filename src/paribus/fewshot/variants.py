@@ -1,0 +1,161 @@
+"""Example sets, and the ways in which a variant spoils them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import cycle, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from paribus.errors import InputError, require_choice
+from paribus.fewshot.task import Task, input_key
+from paribus.formats.tasks import Example
+
+KINDS = (
+    "zero-shot",
+    "gold",
+    "random",
+    "flipped",
+    "inputs-only",
+    "labels-only",
+    "unrelated-inputs",
+    "shuffled",
+    "shuffled-labels",
+)
+_STREAMS = ("draw", "order", "derangement", *KINDS)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A kind, and for `flipped` the share of examples that get a wrong label."""
+
+    kind: str
+    share: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return self.kind if self.share == 1 else f"{self.kind}:{self.share:.15g}"
+
+
+GOLD, ZERO_SHOT = Variant("gold"), Variant("zero-shot")
+
+
+class Shown(NamedTuple):
+    """An example as a prompt shows it. The input or the label may be left out."""
+
+    example: Example
+    has_input: bool = True
+    has_label: bool = True
+
+
+def parse_variant(text: str) -> Variant:
+    """Read a kind, or `flipped:SHARE`."""
+    kind, colon, share = (part.strip() for part in text.partition(":"))
+    require_choice(kind, KINDS, "variant")
+    if not colon:
+        return Variant(kind)
+    try:
+        number = float(share)
+    except ValueError:
+        number = np.nan
+    if kind != "flipped" or not 0 <= number <= 1:
+        raise InputError(
+            f"Cannot read the variant {text!r}. Only `flipped` takes a share, from 0 to 1, "
+            "as in flipped:0.25."
+        )
+    return Variant(kind, abs(number))
+
+
+def unrelated_sentences() -> tuple[str, ...]:
+    """The built-in corpus: model-written sentences that take no side."""
+    return tuple(files(__package__).joinpath("unrelated.txt").read_text("utf-8").splitlines())
+
+
+class ExampleSet:
+    """One draw of examples. It depends on the pool, the seed and its number alone.
+
+    With `fixed`, it is the pool as it stands, and only the variants differ from set to set.
+    """
+
+    def __init__(self, task: Task, seed: int, number: int, *, fixed: bool = False) -> None:
+        self._seed, self._number, self._fixed = seed, number, fixed
+        self._queue = list(task.pool) if fixed else self._balanced(task)
+
+    def examples(self, k: int) -> list[Example]:
+        """`k` examples, which include those of any smaller k."""
+        order = range(k) if self._fixed else self._random("order").permutation(k)
+        return [self._queue[at] for at in order]
+
+    def examples_without(self, k: int, item: Example) -> list[Example]:
+        """The same, with a stand-in for `item`, of the same class if one is left."""
+        asked = input_key(item)
+        examples = self.examples(k)
+        for at, example in enumerate(examples):
+            if input_key(example) == asked:
+                examples[at] = self._stand_in(example, examples, k)
+        return examples
+
+    def vary(
+        self, examples: Sequence[Example], variant: Variant, corpus: Sequence[str]
+    ) -> tuple[Shown, ...]:
+        """Apply a variant."""
+        random = self._random(variant.kind)
+        order = random.permutation(len(examples))
+        match variant.kind:
+            case "random":
+                examples = [_labelled(e, int(random.integers(len(e.options)))) for e in examples]
+            case "flipped":
+                wrong = set(order[: round(variant.share * len(examples))])
+                examples = [self._flipped(e) if at in wrong else e for at, e in enumerate(examples)]
+            case "shuffled":
+                # An order drawn at random may be the one that we began with.
+                same = (np.diff(order) > 0).all()
+                examples = [examples[at] for at in (order[::-1] if same else order)]
+            case "shuffled-labels":
+                labels = [examples[at].label for at in order]
+                examples = [e._replace(label=new) for e, new in zip(examples, labels, strict=True)]
+            case "unrelated-inputs":
+                sentences = cycle(corpus[at] for at in random.permutation(len(corpus)))
+                examples = [_with_inputs(e, sentences) for e in examples]
+        has_input, has_label = variant.kind != "labels-only", variant.kind != "inputs-only"
+        return tuple(Shown(example, has_input, has_label) for example in examples)
+
+    def _random(self, stream: str) -> np.random.Generator:
+        return np.random.default_rng([self._seed, self._number + 1, _STREAMS.index(stream)])
+
+    def _balanced(self, task: Task) -> list[Example]:
+        """The pool in an order whose every beginning is as balanced as it can be."""
+        random = self._random("draw")
+        shuffled = [task.pool[at] for at in random.permutation(len(task.pool))]
+        if not task.classes:
+            return shuffled
+        by_class = defaultdict(list)
+        for example in shuffled:
+            by_class[example.label].append(example)
+        columns = [by_class[task.classes[at]] for at in random.permutation(len(task.classes))]
+        return [example for row in zip_longest(*columns) for example in row if example]
+
+    def _stand_in(self, example: Example, taken: Sequence[Example], k: int) -> Example:
+        asked = input_key(example)
+        for spares in ((e for e in self._queue[k:] if e.label == example.label), self._queue[k:]):
+            for spare in spares:
+                if spare not in taken and input_key(spare) != asked:
+                    return spare
+        raise InputError(f"There are not {k} examples besides the test item. Give a smaller --k.")
+
+    def _flipped(self, example: Example) -> Example:
+        random = self._random("derangement")
+        places = np.arange(len(example.options))
+        while ((moved := random.permutation(places)) == places).any():
+            pass
+        return _labelled(example, moved[example.options.index(example.label)])
+
+
+def _labelled(example: Example, option: int) -> Example:
+    return example._replace(label=example.options[option])
+
+
+def _with_inputs(example: Example, sentences: Iterator[str]) -> Example:
+    return example._replace(fields=tuple((name, next(sentences)) for name, _ in example.fields))

@@ -1,0 +1,80 @@
+"""Intervals for a mean over example sets crossed with test items.
+
+Each function takes a `[sets, items]` array in which NaN marks a failed call. Both axes are
+random draws, so the variance of the mean has a part from each (Owen 2007, "The pigeonhole
+bootstrap"). Each part gets the t quantile of its own sample size (Banerjee 1961): pooling the
+degrees of freedom covers too seldom with three sets. With one set, only the items are covered.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+Grid = NDArray[np.float64]
+
+_Z = 1.959964
+
+
+class Interval(NamedTuple):
+    """An estimate and its 95% bounds. All are NaN where nothing was observed."""
+
+    value: float
+    low: float
+    high: float
+
+
+UNKNOWN = Interval(math.nan, math.nan, math.nan)
+
+
+def rate_interval(hits: Grid) -> Interval:
+    """The share of ones, with a Wilson interval at the effective number of items."""
+    hits = _observed(hits)
+    if not hits.size:
+        return UNKNOWN
+    rate, margin = _mean_and_margin(hits)
+    size = float(hits.shape[1])
+    if margin > 0:
+        size = min(size, rate * (1 - rate) * (_Z / margin) ** 2)
+    pull = _Z**2 / size
+    centre = (rate + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    return Interval(rate, min(rate, max(centre - reach, 0)), max(rate, min(centre + reach, 1)))
+
+
+def change_interval(differences: Grid) -> Interval:
+    """The mean of paired differences between two rates."""
+    differences = _observed(differences)
+    if not differences.size:
+        return UNKNOWN
+    change, margin = _mean_and_margin(differences)
+    # The rule of three: no difference on n items still leaves room for one of 3/n.
+    margin = math.hypot(margin, 3 / differences.shape[1])
+    return Interval(change, max(change - margin, -1), min(change + margin, 1))
+
+
+def _observed(grid: Grid) -> Grid:
+    """Drop the sets and items that hold no value."""
+    seen = ~np.isnan(grid)
+    return grid[seen.any(axis=1)][:, seen.any(axis=0)]
+
+
+def _mean_and_margin(grid: Grid) -> tuple[float, float]:
+    sets, items = grid.shape
+    by_set, by_item = np.nanmean(grid, axis=1), np.nanmean(grid, axis=0)
+    mean = float(by_set.mean())
+    if items == 1:
+        return mean, 0.0
+    squared = _t(items) ** 2 * by_item.var(ddof=1) / items
+    if sets > 1:
+        # The noise of single cells is in both variances; the items' part has counted it.
+        residuals = grid - by_set[:, None] - by_item + mean
+        noise = np.nanmean(residuals**2) / ((sets - 1) * (items - 1))
+        squared += _t(sets) ** 2 * max(by_set.var(ddof=1) / sets - noise, 0)
+    return mean, math.sqrt(squared)
+
+
+def _t(size: int) -> float:
+    return float(stdtrit(size - 1, 0.975))
