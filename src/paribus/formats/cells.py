@@ -22,6 +22,8 @@ def as_text(cells: Cells) -> pl.Series:
     try:
         return pl.Series(cells, dtype=pl.String, strict=True)
     except (TypeError, ValueError):
+        if set(map(type, cells)) == {int}:
+            return pl.Series(list(map(str, cells)))
         return pl.Series([_spelled(cell) for cell in cells], dtype=pl.String)
 
 

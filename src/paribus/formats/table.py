@@ -65,6 +65,12 @@ class Table:
         """Names, ids and keywords: text without outer white space, in one Unicode form."""
         return as_labels(self._cells(column)).alias(column)
 
+    def ids(self, column: str) -> pl.Series:
+        """Like `labels`, but integers stay integers, which group much faster."""
+        cells = self._cells(column)
+        is_integer = isinstance(cells, pl.Series) and cells.dtype.is_integer()
+        return (pl.Series(cells) if is_integer else as_labels(cells)).alias(column)
+
     def numbers(self, column: str, *, counts: bool = False) -> pl.Series:
         """Floats, null where there is no value. With `counts`, `1,200` is twelve hundred."""
         numbers, unreadable = as_numbers(self._cells(column), counts=counts)
@@ -77,6 +83,9 @@ class Table:
         """Python objects. Text that spells a JSON list or object is decoded."""
         cells = self._cells(column)
         return [_decoded(cell) for cell in (cells if isinstance(cells, list) else cells.to_list())]
+
+    def row_numbers(self) -> pl.Series:
+        return pl.Series(self._sheet.row_numbers, dtype=pl.UInt32)
 
     def error(self, position: int, cause: str) -> InputError:
         """An error about the row at `position`, numbered as in the file."""

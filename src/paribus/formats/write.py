@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,6 +35,15 @@ def check_table_path(path: PathLike) -> None:
             f"End its name with one of {', '.join(TABLE_SUFFIXES)}."
         )
     check_path(path)
+
+
+def protect_inputs(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
+    """Refuse to write over a file that is being read, or to write two things to one file."""
+    taken = {Path(path).expanduser().resolve() for path in inputs}
+    for path in filter(None, outputs):
+        if (target := Path(path).expanduser().resolve()) in taken:
+            raise InputError(f"{path} is also an input or another output. Choose another name.")
+        taken.add(target)
 
 
 @contextmanager

@@ -10,6 +10,6 @@ def show(result: Result) -> None:
     """Print the table and its reading to stdout, and the remarks to stderr."""
     for remark in result.remarks:
         print(printable(remark), file=sys.stderr)
-    print(printable(result.table.write_csv(separator="\t", float_precision=3)))
+    print(printable(repr(result.table)))
     for sentence in result.reading:
         print(printable(sentence))

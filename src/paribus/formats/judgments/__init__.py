@@ -1,0 +1,1 @@
+"""Judgments in any known format, as the one judgments table."""

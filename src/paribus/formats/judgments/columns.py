@@ -1,0 +1,60 @@
+"""The judgments table, and the columns that several formats share."""
+
+import polars as pl
+
+from paribus.formats.chat import content_text
+from paribus.formats.table import Table
+
+MARKDOWN_COUNTS = ("headers", "lists", "bold")
+
+# Only the first three are always there. `source` and `row` say where a row was read.
+JUDGMENT_COLUMNS = (
+    *("model_a", "model_b", "score", "prompt_id", "turn", "prompt", "category"),
+    *("judge", "served_model", "rater", "weight", "shown_first", "reply"),
+    *(
+        f"{name}_{side}"
+        for name in ("answer", "cut_off", "length", *MARKDOWN_COUNTS)
+        for side in "ab"
+    ),
+    *("source", "row"),
+)
+
+
+def start(table: Table) -> pl.DataFrame:
+    """A frame that knows where each of the table's rows came from."""
+    return pl.DataFrame({"row": table.row_numbers()}).with_columns(source=pl.lit(table.name))
+
+
+def model_names(table: Table, column: str) -> pl.Series:
+    names = table.labels(column)
+    table.refuse(names.is_null(), f"{column} is empty. Name the model, or delete the row.")
+    return names
+
+
+def keywords(
+    table: Table, words: pl.Series, meanings: dict[str, object], like: pl.DataType
+) -> pl.Series:
+    """Look each word up in `meanings`, whatever its case. An unknown one is an error."""
+    distinct = words.unique().drop_nulls()
+    plain = distinct.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s_\-]+", "_")
+    plain = plain.str.strip_chars_end(".")
+    unknown = distinct.filter(~plain.is_in(list(meanings)))
+    if len(unknown):
+        choices = ", ".join(list(meanings)[:3])
+        cause = f"{words.name} is {{}}. Use one of: {choices}."
+        table.refuse(words.is_in(unknown.implode()), cause, words)
+    values = pl.Series([meanings[word] for word in plain], dtype=like)
+    return words.replace_strict(distinct, values, default=None, return_dtype=like)
+
+
+def spoken(table: Table, column: str, role: str) -> pl.Series:
+    """All that one role says in each row's conversation."""
+    texts: list[str | None] = []
+    for position, messages in enumerate(table.values(column)):
+        try:
+            parts = [content_text(m.get("content")) for m in messages or () if m["role"] == role]
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            cause = f"{column} is not a list of text messages with a role and content."
+            raise table.error(position, cause) from error
+        texts.append("\n\n".join(parts) if messages else None)
+    return pl.Series(texts, dtype=pl.String)

@@ -1,0 +1,35 @@
+"""FastChat's pair files, which hold both orders, already unswapped."""
+
+import polars as pl
+
+from paribus.formats.judgments.answer_files import BenchFolder
+from paribus.formats.judgments.columns import keywords, model_names, start
+from paribus.formats.table import Table
+
+_WINNERS: dict[str, object] = {"model_1": 1.0, "model_2": 0.0, "tie": 0.5, "error": None}
+
+
+def read_pairs(table: Table, folder: BenchFolder) -> pl.DataFrame:
+    turn = table.numbers("turn").fill_null(1) if "turn" in table else pl.lit(1)
+    pairs = start(table).with_columns(
+        model_a=model_names(table, "model_1"),
+        model_b=model_names(table, "model_2"),
+        prompt_id=table.labels("question_id"),
+        turn=turn.cast(pl.Int64, strict=False),
+    )
+    if "judge" in table:
+        # The judge's model comes first, then the name of its prompt.
+        judges = [j[0] if isinstance(j, list) and j else j for j in table.values("judge")]
+        pairs = pairs.with_columns(judge=pl.Series(judges, dtype=pl.String, strict=False))
+    pairs = folder.attach(pairs)
+    # Pairs derived from single-answer grades were never shown side by side.
+    was_shown = table.numbers("m1_score").is_null() if "m1_score" in table else pl.lit(True)
+    games = [
+        pairs.with_columns(
+            score=keywords(table, table.labels(f"{game}_winner"), _WINNERS, pl.Float64()),
+            shown_first=pl.when(was_shown).then(pl.lit(first)),
+            reply=table.text(reply) if (reply := f"{game}_judgment") in table else None,
+        )
+        for game, first in (("g1", "a"), ("g2", "b"))
+    ]
+    return pl.concat(games, how="vertical_relaxed").sort("row", maintain_order=True)

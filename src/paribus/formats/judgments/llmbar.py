@@ -1,0 +1,50 @@
+"""LLMBar's gold labels, and its result files with a judge's verdicts in both orders."""
+
+from hashlib import sha256
+from pathlib import Path
+
+import polars as pl
+
+from paribus.formats.judgments.columns import keywords, start
+from paribus.formats.table import Table
+
+_WINNERS: dict[str, object] = {"1": 1.0, "2": 0.0}
+
+
+def read_labels(table: Table) -> pl.DataFrame:
+    pairs = start(table).with_columns(
+        model_a=pl.lit("output_1"),
+        model_b=pl.lit("output_2"),
+        prompt=table.text("input"),
+        answer_a=table.text("output_1").fill_null(""),
+        answer_b=table.text("output_2").fill_null(""),
+    )
+    # The outputs have no model, so a pair is known by its whole text.
+    texts = pairs.select("prompt", "answer_a", "answer_b").iter_rows()
+    ids = [sha256(repr(text).encode()).hexdigest()[:12] for text in texts]
+    pairs = pairs.with_columns(prompt_id=pl.Series(ids))
+    if "results" not in table:
+        gold = keywords(table, table.labels("label"), _WINNERS, pl.Float64())
+        return pairs.with_columns(score=gold, judge=pl.lit("gold"))
+    # Result files name no judge.
+    pairs = pairs.with_columns(judge=pl.lit(Path(table.name).stem.split(".")[-1]))
+    verdicts = pl.DataFrame(
+        _verdicts(table),
+        schema={"position": pl.Int64, "score": pl.Float64, "shown_first": pl.String},
+        orient="row",
+    )
+    return pairs[verdicts["position"]].hstack(verdicts.drop("position"))
+
+
+def _verdicts(table: Table) -> list[tuple[int, object, str]]:
+    rows = []
+    for position, results in enumerate(table.values("results")):
+        try:
+            rows += [
+                (position, _WINNERS.get(str(results[-1][key]["winner"])), first)
+                for key, first in (("swap = False", "a"), ("swap = True", "b"))
+            ]
+        except (LookupError, TypeError) as error:
+            cause = "results does not hold a winner for `swap = False` and `swap = True`."
+            raise table.error(position, cause) from error
+    return rows

@@ -1,0 +1,131 @@
+"""Find judgment files, recognise each by its fields, and stack them."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import polars as pl
+
+from paribus.errors import InputError, counted, listing
+from paribus.formats.judgments import alpaca_eval, arena_hard, fastchat, llmbar, native
+from paribus.formats.judgments.answer_files import BenchFolder
+from paribus.formats.judgments.columns import JUDGMENT_COLUMNS
+from paribus.formats.table import Table, TableSource, read_table
+
+Sources = TableSource | Sequence[TableSource]
+
+# The fields that mark each format, the most particular first.
+_MARKS = {
+    "arena-hard": [{"games", "model"}],
+    "fastchat": [{"g1_winner", "model_1"}],
+    "native": [{"model_a", "model_b"}, {"left", "right", "winner"}],
+    "alpaca-eval": [{"preference", "output_1", "output_2"}],
+    "llmbar": [{"input", "output_1", "output_2", "label"}],
+}
+_EXPECTED = {name for marks in _MARKS.values() for mark in marks for name in mark} | {"score"}
+_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
+# Hidden files, Excel's lock files, answers, and AlpacaEval's cache of the same verdicts.
+_IGNORED_PREFIXES = (".", "~$", "model_answer", "model_outputs", "annotations_seed")
+
+
+@dataclass(frozen=True)
+class Judgments:
+    """The stacked table, the names of its inputs, and what the user should know of them."""
+
+    rows: pl.DataFrame
+    inputs: list[str]
+    remarks: list[str]
+
+
+def read_judgments(
+    sources: Sequence[Sources], *, baseline: str | None = None, replies: bool = False
+) -> Judgments:
+    """Read files, folders and frames.
+
+    `baseline` names the opponent where a format does not record it. The judges' raw replies are
+    large, so they are read only with `replies`.
+    """
+    folder_at = cache(BenchFolder)
+    frames, annotations, inputs, skipped = [], [], [], []
+    for source, in_folder in _each_table(sources):
+        table = read_table(source, _EXPECTED)
+        match _format_of(table):
+            case "native":
+                frames.append(native.read_native(table, replies=replies))
+            case "alpaca-eval":
+                annotations.append(alpaca_eval.read_annotations(table, replies=replies))
+            case "arena-hard":
+                folder = folder_at(BenchFolder.root_of(table.name))
+                frames.append(arena_hard.read_games(table, folder, baseline))
+            case "fastchat":
+                frames.append(
+                    fastchat.read_pairs(table, folder_at(BenchFolder.root_of(table.name)))
+                )
+            case "llmbar":
+                frames.append(llmbar.read_labels(table))
+            case _ if in_folder and table.first_of("model_a", "model_b", "winner") is None:
+                skipped.append(table.name)
+                continue
+            case _:
+                raise _unrecognised(table)
+        inputs.append(table.name)
+    if not inputs:
+        found = f" These are not judgments: {listing(skipped)}." if skipped else ""
+        raise InputError(f"Found no judgments. Name a file of them, or its folder.{found}")
+    annotations, remarks = alpaca_eval.keep_apart(annotations)
+    if skipped:
+        remarks.append(
+            f"Skipped {counted(len(skipped), 'file')} of other content: {listing(skipped)}."
+        )
+    rows = pl.concat([*frames, *annotations], how="diagonal_relaxed")
+    present = [n for n in JUDGMENT_COLUMNS if n in rows and rows[n].null_count() < rows.height]
+    return Judgments(
+        rows.select(dict.fromkeys([*JUDGMENT_COLUMNS[:3], *present]).keys()), inputs, remarks
+    )
+
+
+def _format_of(table: Table) -> str | None:
+    columns = set(table.columns)
+    return next((name for name, marks in _MARKS.items() if any(m <= columns for m in marks)), None)
+
+
+def _unrecognised(table: Table) -> InputError:
+    missing = [name for name in ("model_a", "model_b") if name not in table]
+    return InputError(
+        f"{table.name} has no {' or '.join(missing)} column, and is in no other known format. "
+        "Judgments need model_a, model_b, and score or winner. "
+        f"It has: {listing((name[:40] for name in table.columns), 12)}."
+    )
+
+
+def _each_table(sources: Sequence[Sources]) -> Iterator[tuple[TableSource, bool]]:
+    """Each frame and file once, and whether it was found in a folder."""
+    seen: set[str] = set()
+    for source in _flattened(sources):
+        if not isinstance(source, str | os.PathLike):
+            yield source, False
+            continue
+        path = Path(source).expanduser()
+        for file in _files_below(path) if path.is_dir() else [path]:
+            if (real := os.path.realpath(file)) not in seen:
+                seen.add(real)
+                yield file, file != path
+
+
+def _flattened(sources: Sequence[Sources]) -> Iterator[TableSource]:
+    for source in sources:
+        if isinstance(source, Sequence) and not isinstance(source, str | bytes):
+            yield from source
+        else:
+            yield source
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = sorted(name for name in folders if not name.startswith(_IGNORED_PREFIXES))
+        for name in sorted(files):
+            suffix = Path(name.lower().removesuffix(".gz")).suffix
+            if suffix in _SUFFIXES and not name.startswith(_IGNORED_PREFIXES):
+                yield Path(parent, name)

@@ -1,0 +1,170 @@
+"""One judge's verdicts as arrays, checked and ready for an estimator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from paribus.errors import InputError, listing, require_choice
+from paribus.pairwise.pairs import prompt_clusters, with_sides_swapped
+from paribus.pairwise.style import gap
+from paribus.stats.arrays import Floats, Ints, Mask
+from paribus.stats.bradley_terry import Games, groups
+from paribus.stats.sandwich import ClusterCounts, count_clusters
+
+MAX_MODELS = 2_000
+STUB_RATIO = 1 / 20
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The scored rows. Against a fixed baseline, side a is always the candidate.
+
+    Attributes:
+        rows: The same rows as a table.
+        baseline: Its position in `models`; None stands for the average opponent.
+        is_star: Whether the baseline takes part in every row.
+        prompts: Each row's cluster.
+    """
+
+    rows: pl.DataFrame
+    models: list[str]
+    baseline: int | None
+    is_star: bool
+    features: tuple[str, ...]
+    games: Games
+    prompts: Ints
+
+    @cached_property
+    def counts(self) -> ClusterCounts:
+        games = self.games
+        weights = [(games.a, games.weight), (games.b, games.weight)]
+        return count_clusters(self.prompts, weights, games.players)
+
+    @cached_property
+    def stubs(self) -> Mask:
+        """Rows where the candidate's answer is a tiny fraction of the baseline's."""
+        if not (self.is_star and "length" in self.features):
+            return np.zeros(self.rows.height, dtype=bool)
+        return np.less(self.column("length_a"), STUB_RATIO * self.column("length_b"))
+
+    @cached_property
+    def uncredited(self) -> Mask:
+        """Rows that earn no credit for being short. They leave the fit and keep their score."""
+        if not (self.is_star and "length" in self.features):
+            return self.stubs
+        return self.stubs | _cut_short(self.rows, "a", "b")
+
+    @property
+    def candidates(self) -> Mask:
+        """Every model but a fixed baseline."""
+        return np.arange(len(self.models)) != (self.baseline if self.is_star else -1)
+
+    @property
+    def baseline_name(self) -> str | None:
+        return None if self.baseline is None else self.models[self.baseline]
+
+    @cached_property
+    def length_difference(self) -> Floats:
+        return self.column("length_a") - self.column("length_b")
+
+    def column(self, name: str) -> Floats:
+        return _floats(self.rows, name)
+
+
+def build_contest(
+    judgments: pl.DataFrame, features: Sequence[str], baseline: str | None
+) -> Contest:
+    """`judgments` has the counts of `features`, and no row in which a model meets itself."""
+    scored = pl.col("score").is_not_null()
+    rows = judgments.filter(scored & (pl.col("weight") > 0) if "weight" in judgments else scored)
+    if rows.is_empty():
+        raise InputError(
+            "No judgment has a score: every verdict is empty or failed, or has weight 0. "
+            "Judge them again."
+        )
+    models = sorted({*rows["model_a"].unique(), *rows["model_b"].unique()})
+    if len(models) > MAX_MODELS:
+        raise InputError(
+            f"There are {len(models):,} models, and a board holds at most {MAX_MODELS:,}. "
+            "Check that model_a and model_b hold names, or rank the models in groups."
+        )
+    a, b = (_codes(rows[name], models) for name in ("model_a", "model_b"))
+    anchor, is_star = _baseline(models, a, b, baseline)
+    if is_star and (flipped := a == anchor).any():
+        rows = with_sides_swapped(rows, pl.lit(pl.Series(flipped)))
+        a, b = np.where(flipped, b, a), np.where(flipped, a, b)
+    weight = _floats(rows, "weight") if "weight" in rows else np.ones(rows.height)
+    gaps = _gaps(rows, features, is_star=is_star)
+    games = Games(len(models), a, b, _floats(rows, "score"), weight, gaps)
+    if not is_star:
+        _require_connected(games, models)
+    return Contest(rows, models, anchor, is_star, tuple(features), games, prompt_clusters(rows))
+
+
+def _codes(names: pl.Series, models: list[str]) -> Ints:
+    return names.cast(pl.Enum(models)).to_physical().to_numpy().astype(np.intp)
+
+
+def _floats(rows: pl.DataFrame, name: str) -> Floats:
+    return rows[name].cast(pl.Float64).to_numpy()
+
+
+def _baseline(models: list[str], a: Ints, b: Ints, named: str | None) -> tuple[int | None, bool]:
+    """The named model, else one in every row, else none; and whether it is in every row."""
+    if named is not None:
+        require_choice(named, models, "baseline")
+    # With two models, the one that is usually model_b comes first.
+    options = (
+        [models.index(named)] if named else sorted([b[0], a[0]], key=lambda m: -(b == m).sum())
+    )
+    for option in options:
+        if ((a == option) | (b == option)).all():
+            return int(option), True
+    return (models.index(named) if named else None), False
+
+
+def _gaps(rows: pl.DataFrame, features: Sequence[str], *, is_star: bool) -> Floats:
+    gaps = np.empty((len(features), rows.height))
+    for position, feature in enumerate(features):
+        _require_counts(rows, feature)
+        gaps[position] = gap(feature, _floats(rows, f"{feature}_a"), _floats(rows, f"{feature}_b"))
+        if feature == "length" and not is_star:
+            gaps[position, _cut_short(rows, "a", "b") | _cut_short(rows, "b", "a")] = 0
+    return gaps
+
+
+def _cut_short(rows: pl.DataFrame, side: str, other: str) -> Mask:
+    """Where a token limit stopped one side's answer, leaving it the shorter."""
+    if f"cut_off_{side}" not in rows:
+        return np.zeros(rows.height, dtype=bool)
+    shorter = rows[f"length_{side}"] < rows[f"length_{other}"]
+    return (rows[f"cut_off_{side}"].cast(pl.Boolean).fill_null(False) & shorter).to_numpy()
+
+
+def _require_counts(rows: pl.DataFrame, feature: str) -> None:
+    for side in "ab":
+        name = f"{feature}_{side}"
+        if name in rows and not rows[name].has_nulls():
+            continue
+        lacking = rows.filter(pl.col(name).is_null()) if name in rows else rows
+        first = lacking.row(0, named=True)
+        place = f"{first['source']}, row {first['row']}: " if "source" in rows else ""
+        others = f" Nor do {lacking.height - 1:,} more rows." if lacking.height > 1 else ""
+        raise InputError(
+            f"{place}{first[f'model_{side}']} has no answer_{side} or {name}.{others} "
+            "Add them, or rank without control: --control none."
+        )
+
+
+def _require_connected(games: Games, models: list[str]) -> None:
+    labels = groups(games)
+    if labels.any():
+        members = [[models[m] for m in np.flatnonzero(labels == g)] for g in np.unique(labels)]
+        raise InputError(
+            f"The models fall into {len(members)} groups that never meet: "
+            f"{listing((f'[{listing(group)}]' for group in members), 6)}. "
+            "Judge some pairs across the groups, or rank each group alone."
+        )

@@ -1,0 +1,1 @@
+"""The methods that turn a contest into controlled win rates."""

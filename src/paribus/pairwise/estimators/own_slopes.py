@@ -1,0 +1,52 @@
+"""How each model's own slopes differ from the shared ones."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.stats.arrays import Floats, Mask, ratio
+from paribus.stats.bradley_terry import Games
+
+_LEAST_INFORMATION = 1e-9
+
+
+@dataclass(frozen=True)
+class OwnSlopes:
+    """Arrays of [features, models], one Newton step away from the shared fit.
+
+    Attributes:
+        deviation: A model's own slope minus the shared one.
+        information: What its games say about that, once its strength is fitted.
+        pull: The cross-information of its strength and the slope.
+        mean_gap: Its mean style gap, weighted as the fit weights it.
+    """
+
+    deviation: Floats
+    information: Floats
+    pull: Floats
+    mean_gap: Floats
+
+    def spread(self, dispersion: float, models: Mask) -> Floats:
+        """Each slope's standard deviation across `models` (DerSimonian and Laird 1986)."""
+        precision = ratio(self.information[:, models], dispersion)
+        deviation, total = self.deviation[:, models], precision.sum(axis=1)
+        mean = ratio((precision * deviation).sum(axis=1), total)
+        scatter = (precision * (deviation - mean[:, None]) ** 2).sum(axis=1)
+        excess = scatter - (np.count_nonzero(precision, axis=1) - 1)
+        scale = total - ratio((precision**2).sum(axis=1), total)
+        return np.sqrt(np.maximum(ratio(excess, scale * (scale > 1e-9 * total)), 0))
+
+
+def own_slopes(games: Games, residual: Floats, curvature: Floats) -> OwnSlopes:
+    shape = (len(games.features), games.players)
+    pull, squares, score = np.empty(shape), np.empty(shape), np.empty(shape)
+    for position, gaps in enumerate(games.features):
+        weighted = curvature * gaps
+        pull[position] = games.by_player(weighted, -1)
+        squares[position] = games.by_player(weighted * gaps)
+        score[position] = games.by_player(residual * gaps)
+    mean_gap = ratio(pull, games.by_player(curvature))
+    information = squares - pull * mean_gap
+    information[information <= _LEAST_INFORMATION * squares] = 0
+    deviation = ratio(score - mean_gap * games.by_player(residual, -1), information)
+    return OwnSlopes(deviation, information, pull, mean_gap)

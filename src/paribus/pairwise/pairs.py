@@ -1,0 +1,93 @@
+"""Which prompt, pair, side and judge each row of a judgments table belongs to."""
+
+import numpy as np
+import polars as pl
+
+from paribus.errors import InputError, listing, require_choice
+from paribus.stats.arrays import Ints
+
+UNNAMED = "(unnamed)"
+MAX_JUDGES = 20
+
+
+def with_sides_swapped(judgments: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
+    """The same judgments, with a and b exchanged in some rows."""
+    swapped = {"score": 1 - pl.col("score")}
+    if "shown_first" in judgments:
+        swapped["shown_first"] = pl.col("shown_first").replace({"a": "b", "b": "a"})
+    stems = {name[:-2] for name in judgments.columns if name.endswith(("_a", "_b"))}
+    absent = [f"{s}_{side}" for s in stems for side in "ab" if f"{s}_{side}" not in judgments]
+    for stem in stems:
+        swapped |= {f"{stem}_a": pl.col(f"{stem}_b"), f"{stem}_b": pl.col(f"{stem}_a")}
+    return judgments.with_columns(**dict.fromkeys(absent)).with_columns(
+        pl.when(where).then(other).otherwise(name).alias(name) for name, other in swapped.items()
+    )
+
+
+def prompt_key(judgments: pl.DataFrame) -> pl.Series | None:
+    """What identifies each row's prompt: its id, else its text. Null where neither is given."""
+    ids = judgments["prompt_id"] if "prompt_id" in judgments else None
+    if "prompt" not in judgments or (ids is not None and not ids.has_nulls()):
+        return ids
+    text = judgments["prompt"].str.strip_chars()
+    if ids is None:
+        return text
+    # A row with only the text belongs to the id that other rows give that text.
+    id_of_text = pl.col("id").drop_nulls().first().over("text")
+    key = pl.coalesce("id", pl.when(pl.col("text").is_not_null()).then(id_of_text), "text")
+    return pl.DataFrame({"id": ids.cast(pl.String), "text": text}).select(key).to_series()
+
+
+def prompt_clusters(judgments: pl.DataFrame) -> Ints:
+    """A small integer for each row's prompt. A row without one is a prompt of its own."""
+    key, own = prompt_key(judgments), np.arange(judgments.height)
+    if key is None or key.null_count() == len(key):
+        return own
+    if key.dtype.is_integer() and key.is_between(0, 2 * len(key)).all():
+        numbers = key.cast(pl.Int64)
+    else:
+        numbers = key.cast(pl.String).cast(pl.Categorical(pl.Categories.random())).to_physical()
+    clusters = numbers.fill_null(0).to_numpy().astype(np.intp)
+    if key.has_nulls():
+        clusters = np.where(key.is_null().to_numpy(), clusters.max() + 1 + own, clusters)
+    # Numbered by first appearance, so that sums are taken in the same order on every run.
+    first = np.full(clusters.max() + 1, len(own))
+    first[clusters[::-1]] = own[::-1]
+    is_first = first[clusters] == own
+    renumbered: Ints = (np.cumsum(is_first) - 1)[first[clusters]]
+    return renumbered
+
+
+def with_pair_key(judgments: pl.DataFrame) -> pl.DataFrame:
+    """Add `prompt_key` and `turn`, which with the two models identify a pair of answers."""
+    key = prompt_key(judgments)
+    return judgments.with_columns(
+        prompt_key=pl.lit(None, pl.String) if key is None else key,
+        turn=pl.col("turn").fill_null(1) if "turn" in judgments else pl.lit(1, pl.Int64),
+    )
+
+
+def split_by(judgments: pl.DataFrame, column: str) -> dict[str, pl.DataFrame]:
+    """The rows for each value of a column, in the order of the values."""
+    if column not in judgments:
+        return {UNNAMED: judgments}
+    named = judgments.with_columns(pl.col(column).fill_null(UNNAMED))
+    if (named[column] == named[column][0]).all():
+        return {named[column][0]: named}
+    parts = named.partition_by(column, as_dict=True)
+    return {key[0]: parts[key] for key in sorted(parts)}
+
+
+def by_judge(judgments: pl.DataFrame, only: str | None = None) -> dict[str, pl.DataFrame]:
+    """Judges differ in taste, so their verdicts are never pooled."""
+    judges = split_by(judgments, "judge")
+    if only is not None:
+        require_choice(only, judges, "judge")
+        return {only: judges[only]}
+    if len(judges) > MAX_JUDGES:
+        raise InputError(
+            f"There are {len(judges):,} judges ({listing(judges, 4)}), and each would get a board "
+            "of its own. If they are people, name that column `rater`. Otherwise pick one with "
+            "--judge."
+        )
+    return judges

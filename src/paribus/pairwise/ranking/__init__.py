@@ -1,0 +1,1 @@
+"""Leaderboards and comparisons: from a judgments table to a result."""

@@ -1,0 +1,121 @@
+"""One leaderboard: a row per model, best first."""
+
+import math
+
+import numpy as np
+import polars as pl
+
+from paribus.pairwise.contest import Contest
+from paribus.pairwise.ranking import flags
+from paribus.pairwise.ranking.method import Scored
+from paribus.pairwise.style import has_counts
+from paribus.stats.arrays import Floats, logit, ratio, totals
+
+BOARD_COLUMNS = (
+    *("model", "prompts", "failed", "win_rate", "controlled", "low", "high", "rating"),
+    *("mean_length", "overlap", "flags", "tied_with_next", "failed_low", "failed_high"),
+)
+_ELO_AT_HALF, _ELO_PER_LOGIT = 1000, 400 / math.log(10)
+
+
+def build_board(scored: Scored) -> pl.DataFrame:
+    """BOARD_COLUMNS, then `standard_error`, `own_slope`, `verdicts`, `stubs` and `cut_off`."""
+    contest, estimate = scored.contest, scored.estimate
+    rates, games = estimate.rates, contest.games
+    low, high = rates.interval()
+    order = np.argsort(-rates.value, kind="stable")
+    tied = np.zeros(games.players, dtype=bool)
+    tied[order[:-1]] = rates.difference(order[:-1], order[1:])[0] <= 0
+    own_slopes = np.nan if estimate.own_slopes is None else estimate.own_slopes
+    board = pl.DataFrame(
+        {
+            "model": contest.models,
+            "prompts": contest.counts.distinct.astype(int),
+            "win_rate": raw_win_rates(contest),
+            "controlled": rates.value,
+            "low": low,
+            "high": high,
+            "rating": _ELO_AT_HALF + _ELO_PER_LOGIT * logit(rates.value),
+            "mean_length": _mean_lengths(contest),
+            "overlap": flags.overlap(contest),
+            "tied_with_next": tied,
+            "standard_error": rates.error,
+            "own_slope": np.broadcast_to(own_slopes, games.players),
+            "verdicts": games.by_player(None).astype(int),
+            "stubs": flags.stub_counts(contest).astype(int),
+            "cut_off": flags.cut_off_counts(contest).astype(int),
+            "weight": games.by_player(games.weight),
+            "is_constant": flags.is_constant(contest),
+            "has_stubs": flags.has_notable_stubs(contest),
+        }
+    )[order].fill_nan(None)
+    board = _with_flags(_with_failures(board, scored), scored)
+    return board.select(
+        *BOARD_COLUMNS, "standard_error", "own_slope", "verdicts", "stubs", "cut_off"
+    )
+
+
+def raw_win_rates(contest: Contest) -> Floats:
+    """The mean score against the baseline, or in all of a model's games if there is none."""
+    games, baseline = contest.games, contest.baseline
+    if baseline is not None and not contest.is_star:
+        games = games[(games.a == baseline) | (games.b == baseline)]
+    rates = games.mean_score(games.score)
+    if baseline is not None:
+        rates[baseline] = 0.5
+    return rates
+
+
+def _mean_lengths(contest: Contest) -> Floats:
+    games = contest.games
+    characters, answers = np.zeros(games.players), np.zeros(games.players)
+    if has_counts(contest.rows, "length"):
+        for name, players in (("length_a", games.a), ("length_b", games.b)):
+            if name in contest.rows:
+                lengths = contest.column(name)
+                known = ~np.isnan(lengths)
+                characters += totals(players, np.where(known, lengths, 0), games.players)
+                answers += totals(players, known, games.players)
+    return ratio(characters, answers, np.nan)
+
+
+def _with_failures(board: pl.DataFrame, scored: Scored) -> pl.DataFrame:
+    """Count failed verdicts, and score them once as losses and once as wins.
+
+    A model with no other verdict gets a row without a score.
+    """
+    rows = scored.judgments
+    weight = pl.col("weight") if "weight" in rows else pl.lit(1.0)
+    failed = rows.select("model_a", "model_b", "score", lost=weight).filter(
+        pl.col("score").is_null()
+    )
+    by_model = (
+        failed.unpivot(["model_a", "model_b"], index="lost", value_name="model")
+        .group_by("model", maintain_order=True)
+        .agg(pl.sum("lost"), failed=pl.len().cast(pl.Int64))
+    )
+    board = board.join(by_model, on="model", how="full", coalesce=True, maintain_order="left_right")
+    board = board.with_columns(
+        pl.col("prompts", "failed", "verdicts", "stubs", "cut_off", "lost", "weight").fill_null(0),
+        pl.col("tied_with_next").fill_null(False),
+    )
+    share = (pl.col("lost") / (pl.col("lost") + pl.col("weight"))).fill_nan(1)
+    share = (
+        pl.when(pl.col("model").ne_missing(scored.contest.baseline_name)).then(share).otherwise(0)
+    )
+    as_losses = pl.col("controlled").fill_null(0) * (1 - share)
+    return board.with_columns(failed_low=as_losses, failed_high=as_losses + share)
+
+
+def _with_flags(board: pl.DataFrame, scored: Scored) -> pl.DataFrame:
+    is_rival = pl.col("model").ne_missing(scored.contest.baseline_name)
+    conditions = {
+        "constant": pl.col("is_constant"),
+        "extrapolated": pl.col("overlap") < flags.LEAST_OVERLAP,
+        "stubs": pl.col("has_stubs"),
+        "cut-off": pl.col("cut_off") > 0,
+        "slope-held": is_rival & scored.estimate.is_held,
+        "failed": is_rival & (pl.col("failed") > 0),
+    }
+    raised = (pl.when(conditions[flag]).then(pl.lit(flag)) for flag in flags.FLAGS)
+    return board.with_columns(flags=pl.concat_list(raised).list.drop_nulls())

@@ -1,0 +1,170 @@
+"""Rank a judgments table: a board for each judge and, if asked, each category."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import polars as pl
+
+from paribus.errors import InputError, counted, require_choice
+from paribus.formats.slopes import Slopes
+from paribus.pairwise.agreement import describe_rank_changes, match_verdicts, rank_changes
+from paribus.pairwise.pairs import UNNAMED, by_judge, split_by
+from paribus.pairwise.ranking.board import BOARD_COLUMNS, build_board
+from paribus.pairwise.ranking.method import Method, Scored
+from paribus.pairwise.ranking.reading import board_remarks, read_board
+from paribus.pairwise.style import control_name
+from paribus.result import Result
+
+MAX_CATEGORIES = 1_000
+
+
+@dataclass(frozen=True)
+class Board:
+    """`labels` holds the judge and the category, where those tell it from other boards."""
+
+    labels: dict[str, str]
+    scored: Scored
+    table: pl.DataFrame
+
+    @property
+    def name(self) -> str:
+        return " / ".join(self.labels.values())
+
+    def labelled(self, sentences: list[str]) -> list[str]:
+        return [f"[{self.name}] {sentence}" if self.labels else sentence for sentence in sentences]
+
+    def settings(self) -> dict[str, Any]:
+        contest, estimate = self.scored.contest, self.scored.estimate
+        slopes: dict[Any, Any] = {} if estimate.slopes is None else estimate.slopes.slopes
+        errors = {}
+        if estimate.slopes is not None:
+            covariance = estimate.slopes.covariance
+            errors = {name: covariance[at][at] ** 0.5 for at, name in enumerate(slopes)}
+        else:
+            own = self.table.select("model", "own_slope").drop_nulls()
+            slopes = {model: {"length": slope} for model, slope in own.iter_rows()}
+        return {
+            "baseline": contest.baseline_name,
+            "control": control_name(contest.features),
+            "slopes": slopes,
+            "slope_errors": errors,
+        }
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    boards: list[Board]
+    judges: list[str]
+    method: Method
+    remarks: list[str]
+
+    def result(self) -> Result:
+        labels = list(self.boards[0].labels)
+        models = self._stacked([board.table for board in self.boards])
+        remarks = [
+            remark
+            for board in self.boards
+            for remark in board.labelled(board.scored.remarks + board_remarks(board.table))
+        ]
+        reading = [
+            sentence
+            for board in self.boards
+            for sentence in board.labelled(read_board(board.table, board.scored))[
+                : 1 if labels else None
+            ]
+        ]
+        judgments = pl.concat([b.scored.judgments for b in self.boards], how="diagonal_relaxed")
+        return Result(
+            "rank",
+            models.select(*labels, *BOARD_COLUMNS),
+            self.settings(),
+            details={"models": models, "judgments": judgments},
+            remarks=(*self.remarks, *remarks),
+            reading=tuple(reading),
+        )
+
+    def settings(self) -> dict[str, Any]:
+        """With several boards, a setting in which they differ is given for each by name."""
+        each = {board.name: board.settings() for board in self.boards}
+        first = self.boards[0].settings()
+        merged = {
+            key: value
+            if all(settings[key] == value for settings in each.values())
+            else {name: settings[key] for name, settings in each.items()}
+            for key, value in first.items()
+        }
+        judges = [None if judge == UNNAMED else judge for judge in self.judges]
+        return {**self.method.settings(), "judge": judges if judges[1:] else judges[0], **merged}
+
+    def slopes(self) -> Slopes:
+        """The slopes to save."""
+        if len(self.boards) > 1:
+            raise InputError("--save-slopes needs one board: leave out --by, and pick a --judge.")
+        slopes = self.boards[0].scored.estimate.slopes
+        if slopes is None:
+            raise InputError("There are no slopes to save: that needs --method shared and lengths.")
+        return slopes
+
+    def _stacked(self, tables: list[pl.DataFrame]) -> pl.DataFrame:
+        return pl.concat(
+            table.select(
+                *(pl.lit(value).alias(key) for key, value in board.labels.items()), pl.all()
+            )
+            for board, table in zip(self.boards, tables, strict=True)
+        )
+
+
+def build_leaderboard(
+    judgments: pl.DataFrame, method: Method, *, judge: str | None = None, by: str | None = None
+) -> Leaderboard:
+    judges = by_judge(judgments, judge)
+    boards, remarks, refusals = [], [], []
+    for name, rows in judges.items():
+        for category, part in _categories(rows, by, judgments).items():
+            labels = {"judge": name} if len(judges) > 1 else {}
+            labels |= {"category": category} if by else {}
+            try:
+                scored = method.score(part, name)
+            except InputError as error:
+                # One thin category must not cost the others their boards.
+                if not by:
+                    raise InputError(f"[{name}] {error}" if labels else str(error)) from error
+                refusals.append(error)
+                remarks.append(f"[{' / '.join(labels.values())}] No board. {error}")
+            else:
+                boards.append(Board(labels, scored, build_board(scored)))
+    if not boards:
+        raise refusals[0]
+    if len(judges) > 1:
+        remarks.append(f"There are {len(judges)} judges. Each has its own board; none are pooled.")
+        for first, second in combinations(boards, 2):
+            if first.labels.get("category") == second.labels.get("category"):
+                remarks += _between_judges(first, second)
+    return Leaderboard(boards, list(judges), method, remarks)
+
+
+def _categories(
+    rows: pl.DataFrame, by: str | None, everything: pl.DataFrame
+) -> dict[str, pl.DataFrame]:
+    if by is None:
+        return {UNNAMED: rows}
+    require_choice(by, ["category"], "--by")
+    if by not in everything:
+        raise InputError("--by category needs a category column, and the input has none.")
+    if rows[by].n_unique() > MAX_CATEGORIES:
+        raise InputError(f"There are more than {MAX_CATEGORIES:,} categories. Group them first.")
+    return split_by(rows, by)
+
+
+def _between_judges(first: Board, second: Board) -> list[str]:
+    findings = []
+    if matched := match_verdicts(first.scored.judgments, second.scored.judgments):
+        agreement = f"agreement {matched.judge().agreement().value:.1%}"
+        findings.append(f"{agreement} on {counted(matched.pairs, 'shared pair')}")
+        if by_length := matched.length_only():
+            findings[0] += f" (length alone: {by_length.agreement().value:.1%})"
+    changes = rank_changes(first.table, second.table)
+    if changes.height > 1:
+        findings.append(describe_rank_changes(changes))
+    return [f"{first.name} against {second.name}: {'; '.join(findings)}."] if findings else []

@@ -1,0 +1,69 @@
+"""What an answer looks like, and the gap in style between two answers."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from paribus.errors import InputError, require_choice
+from paribus.formats.judgments.columns import MARKDOWN_COUNTS
+from paribus.stats.arrays import Floats
+
+CODE_BLOCK = r"(?s)```.*?```"
+_MARKDOWN = {
+    "headers": r"(?m)^#{1,6}[ \t]",
+    "lists": r"(?m)^[ \t]*(?:\d+\.|[-*+])[ \t]",
+    "bold": r"\*\*[^*\n]+\*\*|__[^_\n]+__",
+}
+
+
+def parse_control(control: str | Sequence[str]) -> tuple[str, ...]:
+    """The features that `length`, `length,markdown` or `none` stands for."""
+    words = control.split(",") if isinstance(control, str) else control
+    chosen = {word.strip().lower() for word in words} or {"none"}
+    for word in chosen:
+        require_choice(word, ("length", "markdown", "none"), "control")
+    if "none" in chosen and len(chosen) > 1:
+        raise InputError("--control none cannot be combined with another control.")
+    return ("length",) * ("length" in chosen) + MARKDOWN_COUNTS * ("markdown" in chosen)
+
+
+def control_name(features: Sequence[str]) -> str:
+    """The inverse of `parse_control`."""
+    words = dict.fromkeys("length" if name == "length" else "markdown" for name in features)
+    return ",".join(words) or "none"
+
+
+def count(feature: str, answer: pl.Expr) -> pl.Expr:
+    """Characters, or markdown elements outside code blocks."""
+    if feature == "length":
+        return answer.str.len_chars()
+    return answer.str.replace_all(CODE_BLOCK, "").str.count_matches(_MARKDOWN[feature])
+
+
+def with_counts(judgments: pl.DataFrame, features: Iterable[str]) -> pl.DataFrame:
+    """Fill `FEATURE_a` and `FEATURE_b` from the answers, where the input gave no counts."""
+    columns = []
+    for feature in features:
+        for side in "ab":
+            name, answer = f"{feature}_{side}", f"answer_{side}"
+            if answer in judgments and (name not in judgments or judgments[name].has_nulls()):
+                counted = count(feature, pl.col(answer)).cast(pl.Float64)
+                columns.append(
+                    pl.coalesce(name, counted) if name in judgments else counted.alias(name)
+                )
+    return judgments.with_columns(columns)
+
+
+def has_counts(judgments: pl.DataFrame, feature: str) -> bool:
+    """Whether any row has this count. A row that lacks it is then an error."""
+    names = (f"{feature}_{side}" for side in "ab")
+    return any(n in judgments and judgments[n].null_count() < judgments.height for n in names)
+
+
+def gap(feature: str, a: Floats, b: Floats) -> Floats:
+    """How much more of a feature a has than b, from -1 to 1. Equal style is 0."""
+    if feature == "length":
+        gaps: Floats = np.tanh(2 * np.log((a + 1) / (b + 1)))
+        return gaps
+    return (a - b) / (a + b + 1)

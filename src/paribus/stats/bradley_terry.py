@@ -1,0 +1,168 @@
+"""The one solver: logit P(a beats b) = strength[a] - strength[b] + slopes . features + offset."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paribus.stats.arrays import Floats, Ints, Mask, ratio, sigmoid, totals
+
+STRENGTH_PRIOR_SD = 10.0
+SLOPE_PRIOR_SD = 2.0
+
+_TOLERANCE = 1e-4  # Convergence is quadratic, so the error left is about its square.
+_MAX_STEPS = 200
+_BLOCK_ROWS = 1 << 16  # Small enough that a block's temporaries stay in the processor's cache.
+
+
+@dataclass(frozen=True)
+class Games:
+    """A row per comparison. `score` is a's share of the win; `features` is [slopes, rows]."""
+
+    players: int
+    a: Ints
+    b: Ints
+    score: Floats
+    weight: Floats
+    features: Floats
+    offset: Floats | None = None
+
+    def __getitem__(self, rows: Mask | Ints | slice) -> "Games":
+        return Games(
+            self.players,
+            self.a[rows],
+            self.b[rows],
+            self.score[rows],
+            self.weight[rows],
+            self.features[:, rows],
+            None if self.offset is None else self.offset[rows],
+        )
+
+    def holding(self, slopes: Floats) -> "Games":
+        """The same games with the slopes fixed, so that only strengths are fitted."""
+        return replace(self, features=self.features[:0], offset=slopes @ self.features)
+
+    def by_player(self, values: Floats | Mask | None, sign_for_b: int = 1) -> Floats:
+        """Sum `values` over each player's games."""
+        as_a, as_b = totals(self.a, values, self.players), totals(self.b, values, self.players)
+        return as_a + sign_for_b * as_b
+
+    def mean_score(self, scores: Floats) -> Floats:
+        """Each player's weighted mean of `scores`, which are given for side a."""
+        won = self.by_player(self.weight * scores, -1) + totals(self.b, self.weight, self.players)
+        return ratio(won, self.by_player(self.weight), np.nan)
+
+    def logits(self, parameters: Floats) -> Floats:
+        """`parameters` holds the strengths, then the slopes."""
+        logits: Floats = parameters[self.a] - parameters[self.b]
+        if len(self.features):
+            logits += parameters[self.players :] @ self.features
+        return logits if self.offset is None else logits + self.offset
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Strengths, then slopes.
+
+    Attributes:
+        inverse: The inverse of the penalised information; zero for the anchor.
+        prior_variance: What the priors add to a sandwich covariance. It keeps a parameter that
+            the data leave open from looking certain.
+    """
+
+    players: int
+    parameters: Floats
+    inverse: Floats
+    prior_variance: Floats
+
+    @property
+    def strengths(self) -> Floats:
+        return self.parameters[: self.players]
+
+    @property
+    def slopes(self) -> Floats:
+        return self.parameters[self.players :]
+
+
+def fit(
+    games: Games,
+    anchor: int | None = None,
+    *,
+    strength_sd: float = STRENGTH_PRIOR_SD,
+    slope_sd: float = SLOPE_PRIOR_SD,
+) -> Fit:
+    """Maximise the posterior by Newton's method. The `anchor` player's strength is zero."""
+    precision, prior_score_variance = _priors(games, strength_sd, slope_sd)
+    free = np.flatnonzero(np.arange(len(precision)) != anchor)
+    among_free = np.ix_(free, free)
+    parameters, step, last_norm = np.zeros(len(precision)), np.zeros(len(precision)), np.inf
+    for _ in range(_MAX_STEPS):
+        gradient, information = derivatives(games, parameters)
+        gradient -= precision * parameters
+        information += np.diag(precision)
+        # A short enough Newton step always shrinks the gradient, so a larger one overshot.
+        norm = float(np.linalg.norm(gradient[free]))
+        if norm > last_norm and np.abs(step).max() > _TOLERANCE:
+            step /= 2
+            parameters -= step
+            continue
+        step[free] = np.linalg.solve(information[among_free], gradient[free])
+        parameters += step
+        last_norm = norm
+        if np.abs(step).max() < _TOLERANCE:
+            break
+    else:
+        raise ArithmeticError("The Bradley-Terry fit did not converge.")
+    inverse = np.zeros_like(information)
+    inverse[among_free] = np.linalg.inv(information[among_free])
+    return Fit(games.players, parameters, inverse, inverse * prior_score_variance @ inverse)
+
+
+def derivatives(games: Games, parameters: Floats) -> tuple[Floats, Floats]:
+    """The gradient and the information of the log-likelihood."""
+    n, size = games.players, len(parameters)
+    gradient, information = np.zeros(size), np.zeros((size, size))
+    for block in _blocks(games):
+        chance = sigmoid(block.logits(parameters))
+        residual = block.weight * (block.score - chance)
+        curvature = block.weight * chance * (1 - chance)
+        gradient[:n] += block.by_player(residual, -1)
+        gradient[n:] += block.features @ residual
+        met = totals(block.a * n + block.b, curvature, n * n).reshape(n, n)
+        met = met + met.T
+        information[:n, :n] += np.diag(met.sum(axis=1)) - met
+        for row, weighted in enumerate(block.features * curvature, n):
+            information[row, :n] += block.by_player(weighted, -1)
+            information[row, n:] += block.features @ weighted
+    information[:n, n:] = information[n:, :n].T
+    return gradient, information
+
+
+def _blocks(games: Games) -> Iterator[Games]:
+    rows = max(_BLOCK_ROWS, games.players**2)
+    return (games[start : start + rows] for start in range(0, len(games.a), rows))
+
+
+def _priors(games: Games, strength_sd: float, slope_sd: float) -> tuple[Floats, Floats]:
+    """Precisions in the units of the weights, so that scaling those changes nothing."""
+    slopes = len(games.features)
+    weight, count = games.by_player(games.weight), games.by_player(games.weight > 0)
+    overall = float(ratio(weight.sum(), count.sum(), 1.0))
+    per_player = ratio(weight, count, overall)
+    unit = np.concatenate([per_player, np.full(slopes, overall)])
+    variance = np.repeat([strength_sd**2, slope_sd**2], [games.players, slopes])
+    return unit / variance, unit**2 / variance
+
+
+def groups(games: Games) -> Ints:
+    """Label each player with the lowest-numbered player that a chain of games leads to."""
+    met = np.eye(games.players, dtype=bool)
+    met[games.a, games.b] = True
+    met |= met.T
+    labels = np.full(games.players, -1, dtype=np.intp)
+    for first in range(games.players):
+        frontier = np.array([first] if labels[first] < 0 else [], dtype=np.intp)
+        while len(frontier):
+            labels[frontier] = first
+            frontier = np.flatnonzero(met[frontier].any(axis=0) & (labels < 0))
+    return labels

@@ -1,0 +1,58 @@
+"""Intervals for smooth functions of totals, leaving out one cluster at a time."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from paribus.stats.arrays import Floats, Ints, ratio, totals
+from paribus.stats.rates import ALPHA, t_quantile, unseen_share
+
+
+class Bounded(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def cluster_totals(clusters: Ints, *columns: Floats) -> Floats:
+    """An array of [columns, clusters], without the clusters that add nothing."""
+    size = int(clusters.max(initial=0)) + 1
+    table = np.stack([totals(clusters, column, size) for column in columns])
+    return table[:, table.any(axis=0)]
+
+
+def jackknife(
+    table: Floats,
+    statistic: Callable[[Floats], Floats],
+    limits: tuple[float, float],
+    alpha: float = ALPHA,
+) -> Bounded:
+    """`statistic` maps totals [columns, cases] to a value per case, within `limits`.
+
+    The interval always allows for a kind of cluster too rare to have been sampled, so it does
+    not vanish when all clusters agree.
+    """
+    total, clusters = table.sum(axis=1, keepdims=True), table.shape[1]
+    value = float(statistic(total)[0])
+    if clusters < 2:
+        return Bounded(value, *limits)
+    reach = t_quantile(alpha, clusters - 1) * np.sqrt(
+        (clusters - 1) * statistic(total - table).var()
+    )
+    unseen, (least, most) = unseen_share(alpha, clusters), limits
+    low = value - max(reach, unseen * (value - least))
+    high = value + max(reach, unseen * (most - value))
+    return Bounded(value, float(max(low, least)), float(min(high, most)))
+
+
+def weighted_mean(
+    clusters: Ints,
+    values: Floats,
+    weights: Floats | None = None,
+    limits: tuple[float, float] = (0, 1),
+    alpha: float = ALPHA,
+) -> Bounded:
+    weights = np.ones(len(values)) if weights is None else weights
+    table = cluster_totals(clusters, weights * values, weights)
+    return jackknife(table, lambda sums: ratio(sums[0], sums[1]), limits, alpha)
