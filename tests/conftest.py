@@ -60,3 +60,12 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def server():
+    """A mock of the OpenAI and Anthropic APIs, whose replies the test sets."""
+    from tests.served.mock import MockServer
+
+    with MockServer() as running:
+        yield running

@@ -115,6 +115,7 @@ class Account:
             "output_tokens": usage.output_tokens,
             "cost": self._cost(spec, usage.input_tokens, usage.output_tokens),
             "served_models": dict(sorted(usage.served_models.items())),
+            "adapted": sorted(usage.adapted),
         }
 
     def _describe(self, spec: str, usage: Usage) -> list[str]:
@@ -136,6 +137,9 @@ class Account:
                 f"{spec}: reused {counted(usage.reused, 'stored call')}, the oldest "
                 f"{_age(usage.oldest)} old. --fresh asks again."
             )
+        if usage.adapted:
+            ways = " and ".join(sorted(usage.adapted))
+            sentences.append(f"{spec}: the server accepts these requests only {ways}.")
         if len(usage.served_models) > 1:
             names = listing(f"{name} ({n:,})" for name, n in sorted(usage.served_models.items()))
             sentences.append(f"{spec}: the served model changed, so the replies mix {names}.")

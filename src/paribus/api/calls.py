@@ -86,22 +86,28 @@ class Calls:
                 for model in self._stored:
                     model.finish()
 
-    def open(self, spec: str, *, accept: Accept | None = None, progress: bool = True) -> Model:
+    def open(
+        self,
+        model: str | Model,
+        *,
+        accept: Accept | None = None,
+        revision: str | None = None,
+        progress: bool = True,
+    ) -> Model:
         """A model that judges or scores. Its replies are reused by any later run.
 
         Args:
+            model: A spec, or a back end that is at hand.
             accept: Says whether a reply is of use. One that is not is asked for again next time.
+            revision: Keeps a served model's replies apart from those under any other tag.
             progress: Show the progress of each batch of calls.
         """
-        backend = self._load(spec)
+        metered = self._metered(self._load(model) if isinstance(model, str) else model, progress)
         # Simulated models are quicker than the store. A capped run needs it in order to resume.
-        if parse_spec(spec).provider in SIMULATED and self.options.max_calls is None:
-            return self._metered(backend, progress)
-        return self.use(backend, accept=accept, progress=progress)
-
-    def use(self, backend: Model, *, accept: Accept | None = None, progress: bool = True) -> Model:
-        """Like `open`, for a back end that is at hand."""
-        return self._keep(self._metered(backend, progress), "", accept)
+        if parse_spec(metered.spec).provider in SIMULATED and self.options.max_calls is None:
+            return metered
+        scope = f"revision {revision}" if metered.served and revision is not None else ""
+        return self._keep(metered, scope, accept)
 
     @contextmanager
     def answering(self, spec: str, out: PathLike | None) -> Iterator[Model]:
@@ -110,19 +116,17 @@ class Calls:
         A served name can hide new weights. So without a `revision`, its answers are reused only
         for the same `out`, and only until that file has been written and removed again.
         """
-        model = self._metered(self._load(spec), progress=True)
-        if not model.served:
-            yield self._keep(model, "")
-        elif self.options.revision is not None:
-            yield self._keep(model, f"revision {self.options.revision}")
-        else:
-            path = None if out is None else Path(out).expanduser().resolve()
-            stored = self._keep(model, f"output {path}")
-            if self._store.delivered(stored.source) and not (path and path.exists()):
-                self._store.start_over(stored.source)
-            yield stored
-            if not self.options.dry_run:
-                self._store.mark_delivered(stored.source)
+        backend = self._load(spec)
+        if not backend.served or self.options.revision is not None:
+            yield self.open(backend, revision=self.options.revision)
+            return
+        path = None if out is None else Path(out).expanduser().resolve()
+        stored = self._keep(self._metered(backend, progress=True), f"output {path}")
+        if self._store.delivered(stored.source) and not (path and path.exists()):
+            self._store.start_over(stored.source)
+        yield stored
+        if not self.options.dry_run:
+            self._store.mark_delivered(stored.source)
 
     def can_score(self, model: Model, requests: Sequence[Score]) -> bool:
         """Whether `model` scores these requests. A server is tried on the first of them."""
@@ -165,7 +169,7 @@ class Calls:
         if options.cluster is not None and not model.served:
             from paribus.models.cluster import Cluster
 
-            return self._resources.enter_context(closing(Cluster(model, options.cluster)))
+            return Cluster(model, options.cluster)
         return model
 
     def _metered(self, model: Model, progress: bool) -> Model:

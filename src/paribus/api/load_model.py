@@ -55,7 +55,7 @@ class LoadedModel:
         if not self.backend.served:
             return collect(self.backend, requests)
         with Calls(CallOptions(fresh=self.fresh)) as calls:
-            replies = collect(calls.use(self.backend), requests)
+            replies = collect(calls.open(self.backend), requests)
         print(*calls.remarks(), sep="\n", file=sys.stderr)
         return replies
 

@@ -36,6 +36,6 @@ def load_backend(
 
             return OpenAIModel(parsed, limits or Limits())
         case _:
-            with needs_extra("anthropic", "An anthropic: model"):
-                from paribus.models.served.anthropic import AnthropicModel
+            from paribus.models.served.anthropic import AnthropicModel
+
             return AnthropicModel(parsed, limits or Limits())

@@ -21,6 +21,7 @@ class Usage:
         reused: Replies taken from an earlier run.
         oldest: When the oldest of those was received, in Unix time.
         served_models: Replies, new or reused, by the name that the server reported.
+        adapted: The ways in which requests were changed to suit the server.
     """
 
     served: bool
@@ -32,6 +33,7 @@ class Usage:
     reused: int = 0
     oldest: float | None = None
     served_models: Counter[str] = field(default_factory=Counter)
+    adapted: set[str] = field(default_factory=set)
 
     def add_call(self, reply: Reply) -> None:
         self.calls += 1
@@ -40,14 +42,15 @@ class Usage:
         if reply.error is not None:
             self.failed += 1
             self.first_error = self.first_error or reply.error
-        self._add_name(reply)
+        self._note(reply)
 
     def add_reused(self, reply: Reply, received: float) -> None:
         self.reused += 1
         self.oldest = min(received, self.oldest or received)
-        self._add_name(reply)
+        self._note(reply)
 
-    def _add_name(self, reply: Reply) -> None:
+    def _note(self, reply: Reply) -> None:
+        self.adapted.update(reply.adapted)
         if reply.served_model:
             self.served_models[reply.served_model] += 1
 

@@ -52,6 +52,7 @@ class Reply(Struct, frozen=True, omit_defaults=True):
         reasoning: Reasoning that the server returned apart from the text.
         method: How the log-probabilities were obtained, such as `trie` or `next-token`.
         served_model: The model that the server says it used.
+        adapted: How the request was changed to suit the server, such as `without temperature`.
     """
 
     logprobs: tuple[float, ...] = ()
@@ -64,6 +65,7 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     output_tokens: int = 0
     method: str = ""
     served_model: str = ""
+    adapted: tuple[str, ...] = ()
     error: str | None = None
 
 
@@ -97,7 +99,7 @@ class Model(Protocol):
         """Everything besides the request that decides a reply: weights, precision, endpoint."""
 
     def abilities(self) -> Abilities:
-        """What the model can do. A served model finds out by probing, once."""
+        """What the model can do. Makes no call, so for a server it is the most to hope for."""
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         """Input tokens per request, making no call; an estimate for a served model.

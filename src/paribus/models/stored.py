@@ -125,8 +125,6 @@ class Stored(Wrapper):
     ) -> Generator[tuple[int, Reply], None, None]:
         keys = list(positions)
         missing = [requests[positions[key][0]] for key in keys]
-        if not self.served:
-            self.count_tokens(missing)  # Refuses a prompt past the context window before any work.
         with closing(self.inner.run(missing)) as replies:
             for asked, reply in replies:
                 key = keys[asked]

@@ -1,0 +1,89 @@
+"""`anthropic:` models, through the Messages API."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from paribus.errors import needs_extra
+from paribus.models.ask import CannotScoreError
+from paribus.models.protocol import Abilities, Generate, Reply, Score, StopReason
+from paribus.models.served.model import ServedModel, as_messages
+
+if TYPE_CHECKING:
+    from paribus.models.served.client import Client
+
+_INSTRUCTION_ROLES = ("system", "developer")
+_STOP_REASONS: dict[str | None, StopReason] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "length",
+    "refusal": "refusal",
+}
+
+
+class _Block(Struct):
+    text: str = ""
+    thinking: str = ""
+
+
+class _Usage(Struct, frozen=True):
+    input_tokens: int = 0
+    cache_creation_input_tokens: int | None = None
+    cache_read_input_tokens: int | None = None
+    output_tokens: int = 0
+
+
+class _Response(Struct):
+    content: list[_Block]
+    model: str = ""
+    stop_reason: str | None = None
+    usage: _Usage = _Usage()
+
+
+class AnthropicModel(ServedModel):
+    def abilities(self) -> Abilities:
+        return Abilities(scoring="none")
+
+    def _headers(self) -> dict[str, str]:
+        with needs_extra("anthropic", "An anthropic: model"):
+            from anthropic import Anthropic
+        key = self._endpoint.key()
+        # Given a key, even an empty one, the SDK looks for no other credentials.
+        with Anthropic(api_key=key, base_url=self._endpoint.url) as sdk:
+            # Its headers include those from ANTHROPIC_CUSTOM_HEADERS, which are not for an @URL.
+            headers = {
+                name: value
+                for name, value in sdk.default_headers.items()
+                if isinstance(value, str) and (self._endpoint.own or name == "anthropic-version")
+            }
+            return headers | (sdk.auth_headers if key else {})
+
+    async def _score(self, client: Client, request: Score) -> Reply:
+        raise CannotScoreError(
+            f"{self.spec} gives no log-probabilities. Have it answer in text instead."
+        )
+
+    async def _generate(self, client: Client, request: Generate) -> Reply:
+        messages = as_messages(request.prompt)
+        system = "\n\n".join(turn.content for turn in messages if turn.role in _INSTRUCTION_ROLES)
+        body = {
+            "system": system or None,
+            "messages": [turn for turn in messages if turn.role not in _INSTRUCTION_ROLES],
+            "max_tokens": request.max_tokens,
+            # The API refuses a stop sequence that is only white space.
+            "stop_sequences": [stop for stop in request.stop if stop.strip()] or None,
+        }
+        response = await self._post(client, "/v1/messages", body, _Response)
+        usage = response.usage
+        cached = (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
+        return Reply(
+            text="".join(block.text for block in response.content),
+            reasoning="".join(block.thinking for block in response.content),
+            stop_reason=_STOP_REASONS.get(response.stop_reason, "stop"),
+            input_tokens=usage.input_tokens + cached,
+            output_tokens=usage.output_tokens,
+            served_model=response.model,
+            adapted=("without temperature",),  # The API has no such parameter.
+        )

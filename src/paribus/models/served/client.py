@@ -1,0 +1,186 @@
+"""Posting JSON to one server, with a budget, a window, time-outs and retries."""
+
+import asyncio
+import json
+import ssl
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+import msgspec
+import truststore
+
+from paribus.errors import CallsStoppedError
+from paribus.models.budget import Budget
+from paribus.models.served.endpoint import Endpoint
+from paribus.models.served.failures import TransientError, failure
+from paribus.models.served.pace import Pace, backoff
+
+TRIES = 10
+_TRIES_TO_REACH = 5
+_LONGEST_WAIT = 300.0
+_SECONDS_BETWEEN_CHECKS = 1.0
+
+
+class Client:
+    """The connections of one run. It follows no redirect, keeps no cookie and reads no netrc."""
+
+    def __init__(
+        self, endpoint: Endpoint, headers: Mapping[str, str], pace: Pace, budget: Budget
+    ) -> None:
+        self._endpoint = endpoint
+        self._headers = {**headers, "Content-Type": "application/json", "User-Agent": "paribus"}
+        self._pace = pace
+        self._budget = budget
+        self._stopping = asyncio.Event()
+        self._in_flight = 0
+        self._queue: deque[asyncio.Future[None]] = deque()
+        # Held while finding something out about the server, so that it is asked only once.
+        self.probing = asyncio.Lock()
+
+    def stop(self) -> None:
+        """Send nothing more. Calls in flight are paid for, so they are left to finish."""
+        self._stopping.set()
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def post(self, path: str, body: Mapping[str, Any], max_tokens: int) -> dict[str, Any]:
+        """The server's JSON reply. Raises CallError for this request, CallsStoppedError for all."""
+        content = msgspec.json.encode(body)
+        failures = timeouts = 0
+        while True:
+            try:
+                return await self._attempt(path, content, max_tokens, timeouts)
+            except TimeoutError:
+                timeouts += 1
+                error = TransientError("no reply in time (--timeout sets how long to wait)")
+            except (aiohttp.ClientError, OSError) as broken:
+                error = TransientError(self._endpoint.scrub_error(_describe(broken)))
+            except TransientError as transient:
+                error = transient
+            failures += 1
+            await self._wait_to_retry(error, failures)
+
+    async def _attempt(
+        self, path: str, content: bytes, max_tokens: int, timeouts: int
+    ) -> dict[str, Any]:
+        async with self._slot(), _deadline(lambda: self._pace.patience(max_tokens, timeouts)):
+            if self._stopping.is_set():
+                raise asyncio.CancelledError
+            if not self._budget.take(1):
+                raise self._budget.exhausted()
+            started = time.monotonic()
+            url = self._endpoint.url + path
+            async with self._session.post(url, data=content, allow_redirects=False) as response:
+                body = await response.read()
+            self._pace.reached = True
+            if response.status == 200 and (result := _result(body)) is not None:
+                self._pace.replied(started)
+                return result
+            error = failure(response.status, response.headers, body, self._endpoint)
+            if isinstance(error, TransientError) and error.throttled:
+                self._pace.throttled(started)
+            raise error
+
+    async def _wait_to_retry(self, error: TransientError, failures: int) -> None:
+        url = self._endpoint.url
+        if not self._pace.reached and failures >= _TRIES_TO_REACH:
+            raise CallsStoppedError(
+                f"Cannot reach {url}: {error}. Check the address and that the server is running."
+            )
+        if error.wait > _LONGEST_WAIT:
+            raise CallsStoppedError(
+                f"{url} asks for a wait of {error.wait:,.0f} s ({error}). Rerun later to resume."
+            )
+        if failures >= TRIES:
+            raise TransientError(f"{error}, on the last of {TRIES} tries")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(error.wait + backoff(failures, throttled=error.throttled)):
+                await self._stopping.wait()
+
+    @asynccontextmanager
+    async def _slot(self) -> AsyncIterator[None]:
+        """A place among the calls in flight. A semaphore would do, but for the changing window."""
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append(turn)
+        self._admit()
+        await turn
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+            self._admit()
+
+    def _admit(self) -> None:
+        while self._queue and self._in_flight + 1 <= self._pace.window:
+            turn = self._queue.popleft()
+            if not turn.cancelled():
+                self._in_flight += 1
+                turn.set_result(None)
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        secure = self._endpoint.url.startswith("https:")
+        trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if secure else True
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=trust),
+            headers=self._headers,
+            proxy=_proxy(self._endpoint.url),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(sock_connect=30),
+        )
+
+
+@asynccontextmanager
+async def _deadline(patience: Callable[[], float]) -> AsyncIterator[None]:
+    """A time-out whose length is looked up again while it runs."""
+    loop = asyncio.get_running_loop()
+    started = loop.time()
+    timer: asyncio.TimerHandle
+
+    def check() -> None:
+        nonlocal timer
+        left = started + patience() - loop.time()
+        if left > 0:
+            timer = loop.call_later(min(left, _SECONDS_BETWEEN_CHECKS), check)
+        else:
+            timeout.reschedule(started)
+
+    async with asyncio.timeout(None) as timeout:
+        timer = loop.call_later(min(patience(), _SECONDS_BETWEEN_CHECKS), check)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+def _result(body: bytes) -> dict[str, Any] | None:
+    """The reply in a 200 response. Gateways also send errors and web pages with that status."""
+    try:
+        # Not msgspec, which refuses the -Infinity that Python servers write.
+        content = json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+    return content if isinstance(content, dict) and not content.get("error") else None
+
+
+def _describe(error: Exception) -> str:
+    # The text of a response error holds the request's address, and so a proxy's password.
+    if isinstance(error, aiohttp.ClientResponseError):
+        return f"{type(error).__name__}, status {error.status}"
+    return str(error) if isinstance(error, OSError) else type(error).__name__
+
+
+def _proxy(url: str) -> str | None:
+    """The proxy that the environment names for `url`."""
+    parts = urlsplit(url)
+    if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
+        return None
+    return getproxies().get(parts.scheme)

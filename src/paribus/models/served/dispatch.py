@@ -1,0 +1,109 @@
+"""Concurrent calls behind an ordinary generator."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from paribus.errors import CallsStoppedError
+from paribus.models.protocol import Reply, Request
+from paribus.models.served.client import Client
+from paribus.models.served.failures import TransientError
+
+Answer = Callable[[Client, Request], Awaitable[Reply]]
+
+_HEAD_START = 2.0
+_FAILURES_IN_AN_OUTAGE = 5
+
+
+def dispatch(
+    client: Client, answer: Answer, requests: Sequence[Request], concurrency: int
+) -> Generator[tuple[int, Reply], None, None]:
+    """Yield the position and reply of each request as it finishes.
+
+    The event loop has a thread of its own, so that it works under a notebook's. It runs only while
+    the caller waits: no call starts before the caller has dealt with the reply that freed its
+    place, and a generator that is left behind spends nothing.
+    """
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    loop = runner.get_loop()
+    calls = _Calls(client, answer, requests, concurrency)
+    with ThreadPoolExecutor(1, "paribus-calls") as thread:
+        try:
+            while calls.unfinished:
+                yield from thread.submit(lambda: runner.run(calls.next_replies())).result()
+        finally:
+            # After Ctrl-C the thread is still waiting for a reply.
+            loop.call_soon_threadsafe(calls.changed.set)
+            thread.submit(lambda: runner.run(calls.abandon()))
+            thread.submit(runner.close)
+    if calls.error is not None:
+        raise calls.error
+
+
+class _Calls:
+    """The requests of one run. Only those under way have a task, so waiting costs no memory."""
+
+    def __init__(
+        self, client: Client, answer: Answer, requests: Sequence[Request], concurrency: int
+    ) -> None:
+        self.changed = asyncio.Event()
+        self.error: Exception | None = None
+        self._client = client
+        self._answer = answer
+        self._requests = requests
+        self._concurrency = concurrency
+        self._started = 0
+        self._failures_in_a_row = 0
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._replies: list[tuple[int, Reply]] = []
+
+    @property
+    def unfinished(self) -> bool:
+        return bool(self._tasks or self._replies) or self._more_to_start
+
+    @property
+    def _more_to_start(self) -> bool:
+        return self.error is None and self._started < len(self._requests)
+
+    async def next_replies(self) -> list[tuple[int, Reply]]:
+        # The first request goes ahead alone: it shows a wrong key or parameter for one call.
+        first = self._started == 0
+        width = 1 if first else self._concurrency
+        while self._more_to_start and len(self._tasks) + len(self._replies) < width:
+            self._tasks[self._started] = asyncio.create_task(self._call(self._started))
+            self._started += 1
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_HEAD_START if first else None):
+                await self.changed.wait()
+        self.changed.clear()
+        replies, self._replies = self._replies, []
+        return replies
+
+    async def abandon(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await self._client.close()
+
+    async def _call(self, position: int) -> None:
+        try:
+            reply = await self._answer(self._client, self._requests[position])
+            self._replies.append((position, reply))
+            self._failures_in_a_row = 0
+        except TransientError as error:
+            self._replies.append((position, Reply(error=str(error))))
+            self._failures_in_a_row += 1
+            if self._failures_in_a_row >= _FAILURES_IN_AN_OUTAGE and self._more_to_start:
+                self._stop(
+                    CallsStoppedError(f"The server keeps failing: {error}. Rerun to resume.")
+                )
+        except Exception as error:
+            self._stop(error)
+        finally:
+            del self._tasks[position]
+            self.changed.set()
+
+    def _stop(self, error: Exception) -> None:
+        self.error = self.error or error
+        self._client.stop()

@@ -1,0 +1,117 @@
+"""`openai:` models: OpenAI itself, and every server that speaks its API."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from paribus.models.ask import CannotScoreError
+from paribus.models.budget import Limits
+from paribus.models.protocol import Abilities, Generate, Prompt, Reply, Score
+from paribus.models.served.completion import Completion
+from paribus.models.served.failures import CallError, HTTPError
+from paribus.models.served.model import ServedModel, as_messages
+from paribus.models.served.scoring import Scorer
+from paribus.models.spec import Spec
+
+if TYPE_CHECKING:
+    from paribus.models.served.client import Client
+
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+_MOST_LISTED = 20
+_MOST_LISTED_BY_ALL = 5
+_MOST_STOPS = 4
+
+
+class OpenAIModel(ServedModel):
+    """Sends messages to the chat route, and text to the completions route if there is one."""
+
+    def __init__(self, spec: Spec, limits: Limits) -> None:
+        super().__init__(spec, limits)
+        self._chat_only = False
+        self._listed = _MOST_LISTED
+        self._scorer = Scorer(self)
+
+    def abilities(self) -> Abilities:
+        return Abilities(scoring="next-token")
+
+    def is_chat(self, prompt: Prompt) -> bool:
+        return self._chat_only or not isinstance(prompt, str)
+
+    async def complete(self, client: Client, prompt: Prompt, **options: Any) -> Completion:
+        """One completion. `logprobs` is the number of candidates to list, on either route."""
+        if self.is_chat(prompt):
+            if "logprobs" in options:
+                options |= {"logprobs": True, "top_logprobs": options["logprobs"]}
+            path, body = "/chat/completions", {"messages": as_messages(prompt)}
+        else:
+            path, body = "/completions", {"prompt": prompt}  # type: ignore[dict-item]
+        try:
+            completion = await self._post(client, path, body | options, Completion)
+        except HTTPError as error:
+            if "prompt" not in body or not _lacks_route(error):
+                raise
+            self._chat_only = True
+            return await self.complete(client, prompt, **options)
+        if not completion.finished:
+            raise CallError("The server gave up before it had a reply.")
+        if completion.truncates(message.content for message in as_messages(prompt)):
+            raise CallError("The server read only part of the prompt. Raise its context length.")
+        return completion
+
+    async def list_next(self, client: Client, prompt: Prompt) -> Completion:
+        """One token, with as many of its rivals as the server will list."""
+        listed = self._listed
+        try:
+            return await self.complete(client, prompt, max_tokens=1, temperature=0, logprobs=listed)
+        except HTTPError as error:
+            about_logprobs = error.mentions("(top_)?logprobs?")
+            if about_logprobs and listed > _MOST_LISTED_BY_ALL and error.mentions(r"5|20|1\d"):
+                self._listed = _MOST_LISTED_BY_ALL
+                return await self.list_next(client, prompt)
+            # A reasoning model cannot answer in one token.
+            too_short = error.mentions(r"max_\w*tokens") and not error.mentions("context")
+            if (about_logprobs or too_short) and not error.remedy(self._endpoint):
+                raise self.cannot_score(f"gives no log-probabilities ({error})") from None
+            raise
+
+    def cannot_score(self, cause: str) -> CannotScoreError:
+        return CannotScoreError(
+            f"{self.spec} {cause}. Have it answer in text (for a judge, --verdicts text), "
+            "or use another server."
+        )
+
+    def _headers(self) -> dict[str, str]:
+        key = self._endpoint.key()
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
+        for header, variable in _ACCOUNT_HEADERS.items():
+            if self._endpoint.own and (value := os.environ.get(variable, "").strip()):
+                headers[header] = value
+        return headers
+
+    async def _generate(self, client: Client, request: Generate) -> Reply:
+        completion = await self.complete(
+            client,
+            request.prompt,
+            max_tokens=request.max_tokens,
+            temperature=request.temperature,
+            seed=request.seed,
+            stop=request.stop[:_MOST_STOPS] or None,
+        )
+        return self._noting_route(completion.reply(), request.prompt)
+
+    async def _score(self, client: Client, request: Score) -> Reply:
+        return self._noting_route(await self._scorer.score(client, request), request.prompt)
+
+    def _noting_route(self, reply: Reply, prompt: Prompt) -> Reply:
+        if self._chat_only and isinstance(prompt, str):
+            return replace(reply, adapted=("with the text as a chat message",))
+        return reply
+
+
+def _lacks_route(error: HTTPError) -> bool:
+    if error.mentions("OperationNotSupported|chat model|v1/completions"):
+        return True
+    return error.status in (404, 405, 501) and not error.no_such_model

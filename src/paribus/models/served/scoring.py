@@ -1,0 +1,186 @@
+"""Log-probabilities from an OpenAI-compatible server, by the cheapest method that is exact.
+
+Continuations of one token are read from the list of next tokens, in one call. Longer ones need the
+server to echo the prompt's own log-probabilities, which some ignore and some get wrong.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from paribus.errors import listing
+from paribus.models.protocol import Prompt, Reply, Score
+from paribus.models.served.completion import Completion
+from paribus.models.served.failures import CallError, HTTPError
+from paribus.models.served.model import as_messages
+from paribus.models.served.next_token import NextTokens
+
+if TYPE_CHECKING:
+    from paribus.models.served.client import Client
+    from paribus.models.served.openai import OpenAIModel
+
+_ONE_TOKEN_WORD = "information"
+# Half-precision kernels differ by about this much between two batches.
+_ECHO_TOLERANCE = {"abs_tol": 0.1, "rel_tol": 0.03}
+
+
+@dataclass
+class _Job:
+    """One request, and the calls made for it."""
+
+    client: Client
+    request: Score
+    calls: list[Reply] = field(default_factory=list)
+
+    def note(self, completion: Completion) -> Reply:
+        self.calls.append(completion.reply())
+        return self.calls[-1]
+
+    def billed(self, reply: Reply) -> Reply:
+        return replace(
+            reply,
+            input_tokens=sum(call.input_tokens for call in self.calls),
+            output_tokens=sum(call.output_tokens for call in self.calls),
+            served_model=self.calls[0].served_model if self.calls else "",
+        )
+
+
+class Scorer:
+    """Scores requests on one server, and remembers what it has found out about it."""
+
+    def __init__(self, model: OpenAIModel) -> None:
+        self._model = model
+        self._lists_tokens = False
+        self._echo_verified = False
+        self._is_one_token: dict[tuple[bool, str], bool] = {}
+        self._lengths: dict[Prompt, int] = {}
+
+    async def score(self, client: Client, request: Score) -> Reply:
+        job = _Job(client, request)
+        if self._echo_verified and self._long(request):
+            return job.billed(await self._by_echo(job))
+        tokens = await self._next_tokens(job)
+        if tokens is None:
+            said = job.calls[0]
+            error = f"The reply has no log-probabilities (stop reason: {said.stop_reason})."
+            return job.billed(replace(said, error=error))
+        async with client.probing:
+            await self._measure(job, tokens)
+            if self._long(request) and not self._echo_verified:
+                return job.billed(await self._by_checked_echo(job, tokens))
+        long = self._long(request)
+        return job.billed(await self._by_echo(job) if long else _by_next_token(request, tokens))
+
+    async def _next_tokens(self, job: _Job) -> NextTokens | None:
+        """None for a reply that lacks them, from a server that may otherwise give them."""
+        completion = await self._model.list_next(job.client, job.request.prompt)
+        said = job.note(completion)
+        if listed := completion.next_tokens():
+            self._lists_tokens = True
+            return NextTokens(listed, self._model.is_chat(job.request.prompt))
+        silent = said.stop_reason == "stop" and not said.text
+        if self._lists_tokens or silent or said.stop_reason in ("refusal", "filtered"):
+            return None
+        raise self._model.cannot_score("gives no log-probabilities")
+
+    def _long(self, request: Score) -> list[str]:
+        """The continuations that are known to be longer than a token."""
+        chat = self._model.is_chat(request.prompt)
+        return [c for c in request.continuations if not self._is_one_token.get((chat, c), True)]
+
+    async def _measure(self, job: _Job, tokens: NextTokens) -> None:
+        """Find out whether a continuation that is not listed is unlikely, or too long to be."""
+        for text in job.request.continuations:
+            if (tokens.chat, text) in self._is_one_token or self._long(job.request):
+                continue
+            word = text.strip() if tokens.chat else text.removeprefix(" ")
+            if tokens.logprob(text) is not None or (
+                len(word) == 1 and word.isalpha() and word.isascii()
+            ):
+                one = True
+            elif word.split() != [word] or tokens.begins(text):
+                one = False
+            else:
+                lead = "\n" if tokens.chat else text.removesuffix(word) or "\n"
+                yardstick = await self._length(job, lead + _ONE_TOKEN_WORD)
+                one = await self._length(job, lead + word) <= yardstick
+            self._is_one_token[tokens.chat, text] = one
+
+    async def _length(self, job: _Job, ending: str) -> int:
+        """The server's count of the tokens in a short prompt with this ending."""
+        text = f"Answer{ending}"
+        prompt = as_messages(text) if self._model.is_chat(job.request.prompt) else text
+        if prompt not in self._lengths:
+            completion = await self._model.complete(job.client, prompt, max_tokens=1)
+            self._lengths[prompt] = job.note(completion).input_tokens
+        return self._lengths[prompt]
+
+    async def _by_checked_echo(self, job: _Job, tokens: NextTokens) -> Reply:
+        """Score by echo, if that agrees with the server's own list of next tokens."""
+        echoes = None if tokens.chat else await self._try_echo(job, tokens)
+        if echoes is None:
+            long = listing(map(repr, self._long(job.request)))
+            raise self._model.cannot_score(
+                f"scores only single tokens, and {long} is longer. It has no working `echo`"
+            )
+        self._echo_verified = True
+        return _summed(echoes)
+
+    async def _try_echo(
+        self, job: _Job, tokens: NextTokens
+    ) -> list[list[tuple[str, float]]] | None:
+        try:
+            echoes = [await self._echo(job, text) for text in job.request.continuations]
+            firsts = [echo[0] for echo in echoes if tokens.logprob(echo[0][0]) is not None]
+            firsts = firsts or (await self._echo(job, tokens.likeliest()))[:1]
+        except (HTTPError, _NoEchoError):
+            return None
+        agrees = all(
+            (listed := tokens.logprob(token)) is not None
+            and math.isclose(listed, value, **_ECHO_TOLERANCE)
+            for token, value in firsts
+        )
+        return echoes if agrees else None
+
+    async def _by_echo(self, job: _Job) -> Reply:
+        return _summed([await self._echo(job, text) for text in job.request.continuations])
+
+    async def _echo(self, job: _Job, text: str) -> list[tuple[str, float]]:
+        prompt = job.request.prompt
+        if not isinstance(prompt, str):
+            raise self._model.cannot_score("scores only single tokens in a chat")
+        # Some servers refuse max_tokens=0, and others take it to mean no limit.
+        completion = await self._model.complete(
+            job.client, prompt + text, max_tokens=1, temperature=0, logprobs=1, echo=True
+        )
+        job.note(completion)
+        if not (echo := completion.echoed(text)):
+            raise _NoEchoError(f"The server's tokens do not split the prompt from {text!r}.")
+        return echo
+
+
+class _NoEchoError(CallError):
+    """An echo lacks the continuation's tokens."""
+
+
+def _by_next_token(request: Score, tokens: NextTokens) -> Reply:
+    values = [tokens.logprob(text) for text in request.continuations]
+    return Reply(
+        logprobs=tuple(tokens.bound() if value is None else value for value in values),
+        token_counts=(1,) * len(values),
+        censored=tuple(position for position, value in enumerate(values) if value is None),
+        text=tokens.likeliest(),
+        method="next-token",
+    )
+
+
+def _summed(echoes: list[list[tuple[str, float]]]) -> Reply:
+    return Reply(
+        logprobs=tuple(sum(value for _, value in echo) for echo in echoes),
+        token_counts=tuple(map(len, echoes)),
+        method="echo",
+    )
