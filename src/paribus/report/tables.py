@@ -1,0 +1,215 @@
+"""Which columns each kind of result shows, and in what form."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from paribus.report.grid import (
+    Column,
+    Format,
+    Grid,
+    bounds,
+    caption,
+    cell,
+    column,
+    flags,
+    groups,
+    intervals,
+)
+from paribus.report.text import decimal, percent, points, whole
+from paribus.result import Result
+
+BOARD_KEYS = ("judge", "category")
+WORDING_KEYS = ("model", "template", "label_words")
+TIED = "~"
+UNITS: dict[str, Format] = {"points": points, "rate": percent, "number": decimal}
+PROBE_KINDS = {
+    "experiment": "Experiments: the same answers, altered and judged again",
+    "association": "Associations in the verdicts as given",
+    "agreement": "Agreement",
+}
+
+
+def shape(result: Result) -> str:
+    """The result's kind. The lab and `eval` give the rows of other kinds."""
+    if result.kind == "lab":
+        return "ablate" if "variant" in result.table else "lab"
+    if result.kind == "eval":
+        return "compare" if "delta" in result.table else "rank"
+    return result.kind
+
+
+def grids(result: Result) -> list[Grid]:
+    if result.table.is_empty():
+        return []
+    return _GRIDS.get(shape(result), _plain)(result)
+
+
+def board_setting(result: Result, key: str, labels: dict[str, Any]) -> Any:
+    """A setting in which boards differ is given for each board by name."""
+    value = result.settings.get(key)
+    name = " / ".join(map(str, labels.values()))
+    return value.get(name, value) if isinstance(value, dict) and labels else value
+
+
+def boards(table: pl.DataFrame) -> list[tuple[dict[str, Any], pl.DataFrame]]:
+    """Each board's judge and category, as far as the table has those, and its rows."""
+    keys = [key for key in BOARD_KEYS if key in table]
+    return [({key: rows[key][0] for key in keys}, rows) for _, rows in groups(table, *keys)]
+
+
+def board_grid(rows: pl.DataFrame, baseline: str | None, title: str = "") -> Grid:
+    is_tied = rows["tied_with_next"]
+    places = [f"{at}{TIED if tied else ' '}" for at, tied in enumerate(is_tied, start=1)]
+    is_baseline = rows["model"].eq_missing(baseline)
+    interval = bounds(rows, percent)
+    cells = ["baseline" if own else c for own, c in zip(is_baseline, interval.cells, strict=True)]
+    legend = [f"Win rates are against {baseline or 'the average opponent'}."]
+    if is_tied.any():
+        legend.append(f"{TIED} cannot be told apart from the next row.")
+    return Grid.of(
+        Column("# ", places),
+        column("model", rows["model"], role="name"),
+        column("raw", rows["win_rate"], percent),
+        column("controlled", rows["controlled"], percent, "lead"),
+        replace(interval, cells=cells),
+        column("length", rows["mean_length"], whole, spare=True),
+        column("prompts", rows["prompts"], whole, spare=True),
+        column("failed", rows["failed"].replace(0, None), whole, spare=True),
+        column("rating", rows["rating"], "{:.0f}".format, spare=True),
+        column("overlap", rows["overlap"], decimal, spare=True),
+        flags(rows),
+        title=title,
+        legend=legend,
+    )
+
+
+def _rank(result: Result) -> list[Grid]:
+    return [
+        board_grid(rows, board_setting(result, "baseline", labels), caption(labels))
+        for labels, rows in boards(result.table)
+    ]
+
+
+def _compare(result: Result) -> list[Grid]:
+    return [
+        Grid.of(
+            column("judge", rows["judge"] if "judge" in rows else [], role="name"),
+            column("raw", rows["raw_delta"], points),
+            column("controlled", rows["delta"], points, "lead"),
+            bounds(rows, points),
+            column("p", rows["p_value"], lambda p: "<0.001" if p < 0.001 else f"{p:.3f}"),
+            column("prompts needed", rows["prompts_needed"], whole, spare=True),
+            title=f"{rows['a'][0]} minus {rows['b'][0]}",
+            legend=["Differences are in points of win rate."],
+        )
+        for _, rows in groups(result.table, "a", "b")
+    ]
+
+
+def _lab(result: Result) -> list[Grid]:
+    return [
+        Grid.of(
+            column("model", rows["model"], role="name"),
+            *([column("factor", rows["factor"], "{:g}".format)] if "factor" in rows else []),
+            column("truth", rows["truth"], percent),
+            column("raw", rows["win_rate"], percent),
+            column("controlled", rows["controlled"], percent, "lead"),
+            bounds(rows, percent),
+            column("error", rows["controlled"] - rows["truth"], points, spare=True),
+            column("length", rows["mean_length"], whole, spare=True),
+            column("slope", rows["slope"], decimal, spare=True),
+            flags(rows),
+            title=caption(labels),
+        )
+        for labels, rows in groups(result.table, "exploit", "method", "control")
+    ]
+
+
+def _audit(result: Result) -> list[Grid]:
+    return [
+        _probes(rows, ". ".join(filter(None, [PROBE_KINDS[rows["kind"][0]], caption(labels)])))
+        for labels, by_judge in groups(result.table, "judge")
+        for _, rows in groups(by_judge, "kind")
+    ]
+
+
+def _probes(rows: pl.DataFrame, title: str) -> Grid:
+    def in_units(name: str) -> list[str]:
+        return [cell(value, UNITS[unit]) for value, unit in rows.select(name, "unit").iter_rows()]
+
+    has_points = (rows["unit"] == "points").any()
+    return Grid.of(
+        column("probe", rows["probe"], role="name"),
+        column("against", rows["against"] if rows["against"].count() else [], role="name"),
+        Column("effect", in_units("effect"), "lead"),
+        intervals(in_units("low"), in_units("high")),
+        Column("controlled", in_units("controlled_effect")),
+        column("win rate", rows["win_rate"], percent, spare=True),
+        column("pairs", rows["pairs"], whole, spare=True),
+        column("detected", rows["detected"], lambda found: "yes" if found else "no", "text"),
+        title=title,
+        legend=["Signed effects are changes in win rate, in points."] if has_points else [],
+    )
+
+
+def _ablate(result: Result) -> list[Grid]:
+    legend = ["Change is from gold at the same k, in points."]
+    return [
+        Grid.of(
+            column("variant", rows["variant"], role="name"),
+            column("k", rows["k"]),
+            column("accuracy", rows["accuracy"], percent, "lead"),
+            replace(bounds(rows, percent), spare=rows["delta"].count() > 0),
+            column("change", change := _changes(rows), points, "lead"),
+            bounds(rows.select(pl.when(change.is_not_null()).then(pl.all())), points, "delta_"),
+            column("invalid", rows["invalid"] if rows["invalid"].sum() else [], percent),
+            column("AUC", rows["auc"], decimal),
+            column("label mass", rows["label_mass"], percent, spare=True),
+            column("calibrated", rows["calibrated_accuracy"], percent, spare=True),
+            column("macro F1", rows["macro_f1"], decimal, spare=True),
+            flags(rows),
+            title=caption({"model": rows["model"][0]} | labels),
+            legend=legend if change.count() else [],
+        )
+        for labels, rows in groups(result.table, *WORDING_KEYS)
+    ]
+
+
+def _changes(rows: pl.DataFrame) -> pl.Series:
+    return rows.select(pl.when(pl.col("variant") != "gold").then("delta")).to_series()
+
+
+def _plain(result: Result) -> list[Grid]:
+    """Any table, or its summary where the table is the answers or judgments themselves."""
+    table = result.details.get("summary", result.table)
+    if "failed" in table and not table["failed"].sum():
+        table = table.drop("win_rate_min", "win_rate_max", strict=False)
+    return [
+        Grid.of(*map(_plain_column, rows.drop(*labels)), title=caption(labels))
+        for labels, rows in (boards(table) if "model_a" in table else [({}, table)])
+    ]
+
+
+def _plain_column(values: pl.Series) -> Column:
+    header = values.name.replace("_", " ")
+    if not values.dtype.is_numeric():
+        return column(header, values.to_list(), role="name" if "model" in header else "text")
+    if "rate" in header:
+        return column(header, values, percent, spare=header != "win rate")
+    return column(header, values, _money if "cost" in header else whole)
+
+
+def _money(amount: float) -> str:
+    return f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}"
+
+
+_GRIDS: dict[str, Callable[[Result], list[Grid]]] = {
+    "rank": _rank,
+    "compare": _compare,
+    "lab": _lab,
+    "audit": _audit,
+    "ablate": _ablate,
+}
