@@ -2,11 +2,13 @@
 
 import math
 import pickle
+import re
 import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 
 from paribus.errors import CallsStoppedError, InputError, ParibusError, needs_extra
@@ -16,6 +18,8 @@ from paribus.models.wrapper import Wrapper
 
 with needs_extra("cluster", "--cluster"):
     from distributed import Client, Future, KilledWorker, wait
+
+Task = Future[list[tuple[int, Reply]]]
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKERS_SECONDS = 60
@@ -38,6 +42,11 @@ class Cluster(Wrapper):
     """
 
     def __init__(self, inner: Model, address: str) -> None:
+        if not re.fullmatch(r"((tcp|tls|ucx|wss?)://)?[^\s/]+:\d+", address):
+            raise InputError(
+                "--cluster takes the address that `dask scheduler` prints, such as "
+                f"tcp://HOST:8786, not {address!r}."
+            )
         super().__init__(inner)
         self._address = address
 
@@ -49,17 +58,16 @@ class Cluster(Wrapper):
             self.count_tokens(requests)
             model, identity = pickle.dumps(self.inner), self.identity()
             pieces = split(requests, self._workers(client))
-            running: dict[Future[list[tuple[int, Reply]]], list[int]] = {}
+            running: dict[Task, list[int]] = {}
             while True:
                 room = _PIECES_PER_WORKER * self._workers(client) - len(running)
                 for piece in islice(pieces, max(room, 0)):
-                    work = [requests[position] for position in piece]
-                    running[client.submit(_work, model, identity, _Parcel(work), pure=False)] = (
-                        piece
-                    )
+                    # Bound here, since dask would search a bare argument for keys of its own.
+                    work = partial(_work, model, identity, [requests[i] for i in piece])
+                    running[client.submit(work, pure=False)] = piece
                 if not running:
                     return
-                for future in _finished(list(running)):
+                for future in _finished(client, list(running)):
                     piece = running.pop(future)
                     yield from ((piece[i], reply) for i, reply in future.result())
 
@@ -67,7 +75,7 @@ class Cluster(Wrapper):
     def _connected(self) -> Iterator[Client]:
         try:
             client = Client(self._address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError, TypeError, ImportError) as error:
             raise InputError(
                 f"Cannot reach a dask scheduler at {self._address!r} ({error}). Start one with "
                 "`dask scheduler`, and give the address that it prints."
@@ -117,25 +125,17 @@ def split(requests: Sequence[Request], workers: int) -> Iterator[list[int]]:
     yield order[start:]
 
 
-class _Parcel:
-    """Hides requests from dask, which would search a bare list for its own keys."""
-
-    def __init__(self, requests: list[Request]) -> None:
-        self.requests = requests
-
-
-def _finished(
-    futures: list[Future[list[tuple[int, Reply]]]],
-) -> list[Future[list[tuple[int, Reply]]]]:
+def _finished(client: Client, futures: list[Task]) -> list[Task]:
     """The futures that end within a second, any failure last."""
     try:
-        wait(futures, timeout=1, return_when="FIRST_COMPLETED")
+        with client.as_current():
+            wait(futures, timeout=1, return_when="FIRST_COMPLETED")
     except TimeoutError:
         return []
     return sorted((one for one in futures if one.done()), key=lambda one: one.status != "finished")
 
 
-def _work(pickled: bytes, identity: str, parcel: _Parcel) -> list[tuple[int, Reply]]:
+def _work(pickled: bytes, identity: str, requests: list[Request]) -> list[tuple[int, Reply]]:
     """Runs on a worker."""
     with _turn:
         key = identity.encode() + pickled
@@ -149,4 +149,4 @@ def _work(pickled: bytes, identity: str, parcel: _Parcel) -> list[tuple[int, Rep
                     "all machines the same folder and the same version of paribus."
                 )
             _loaded[key] = model
-        return list(_loaded[key].run(parcel.requests))
+        return list(_loaded[key].run(requests))

@@ -1,5 +1,7 @@
 """What a model's configuration says about the sequences that it can take."""
 
+from typing import Any
+
 from transformers import PreTrainedConfig
 
 # For models whose positions have no end, such as T5, BLOOM and Mamba.
@@ -31,7 +33,7 @@ def stable_length(config: PreTrainedConfig) -> int:
     return min(lengths)
 
 
-def _ropes(config: PreTrainedConfig) -> list[dict]:
+def _ropes(config: PreTrainedConfig) -> list[dict[str, Any]]:
     """RoPE's parameters: one set, or one for each type of layer."""
     parameters = getattr(config, "rope_parameters", None) or {}
     return [parameters, *(value for value in parameters.values() if isinstance(value, dict))]

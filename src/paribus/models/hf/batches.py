@@ -11,6 +11,9 @@ from paribus.models.hf.cache import BufferedCache
 from paribus.models.hf.network import Network
 from paribus.models.hf.tokens import Tokens
 
+# Prompts are read in pieces of this many passes, which bounds the memory for activations.
+_PASSES_IN_A_PIECE = 8
+
 
 class Batch:
     """Prompts of one length, run afresh for every token. This needs nothing of a model."""
@@ -24,70 +27,78 @@ class Batch:
     def start(self) -> Tensor:
         """The logits of each row's first token."""
         self.network.reset_positions()
-        return self._last_logits(input_ids=self.ids, use_cache=False)
+        return self._read()
 
     def step(self, tokens: Tokens) -> Tensor:
         """Add a token to each row, and return the logits of the next."""
         self.ids = torch.cat([self.ids, self.network.tensor(tokens)[:, None]], dim=1)
-        return self.start()
+        self.mask = torch.nn.functional.pad(self.mask, (0, 1), value=1)
+        # Positions are rescaled from here on, so what a cache holds no longer fits.
+        if self.ids.shape[1] == self.network.stable_length + 1:
+            return self.start()
+        return self._advance()
 
     def keep(self, rows: list[int]) -> None:
-        self.ids = self.ids[rows]
+        self.ids, self.mask = self.ids[rows], self.mask[rows]
 
-    def _last_logits(self, **inputs: Any) -> Tensor:
-        logits: Tensor = self.network(**inputs, logits_to_keep=1).logits[:, -1]
-        return logits
+    def _read(self) -> Tensor:
+        return _last(self.network(input_ids=self.ids, use_cache=False, logits_to_keep=1))
+
+    def _advance(self) -> Tensor:
+        return self.start()
 
 
 class CachedBatch(Batch):
     """Prompts of one length, with the model's own cache. Recurrent models take this."""
 
-    def start(self) -> Tensor:
-        self.network.reset_positions()
-        self.cache: Any = None
-        return self._feed(self.ids)
-
-    def step(self, tokens: Tokens) -> Tensor:
-        return self._feed(self.network.tensor(tokens)[:, None])
-
     @torch.inference_mode()
     def keep(self, rows: list[int]) -> None:
+        super().keep(rows)
         self.cache.reorder_cache(self.network.tensor(rows))
 
-    def _feed(self, ids: Tensor) -> Tensor:
-        output = self.network(input_ids=ids, cache=self.cache, use_cache=True, logits_to_keep=1)
+    def _read(self) -> Tensor:
+        output = self.network(input_ids=self.ids, use_cache=True, logits_to_keep=1)
         self.cache = output.cache
-        return output.logits[:, -1]
+        return _last(output)
+
+    def _advance(self) -> Tensor:
+        return _last(self.network(input_ids=self.ids[:, -1:], cache=self.cache, use_cache=True))
 
 
-class PaddedBatch(CachedBatch):
+class PaddedBatch(Batch):
     """Prompts of any length, padded on the left."""
 
     pads = True
 
-    def start(self) -> Tensor:
-        self.network.reset_positions()
-        self.cache = BufferedCache()
-        return self._feed(self.ids)
-
-    def step(self, tokens: Tokens) -> Tensor:
-        self.mask = torch.nn.functional.pad(self.mask, (0, 1), value=1)
-        return super().step(tokens)
-
     def keep(self, rows: list[int]) -> None:
         padding = self.mask.shape[1] - int(self.mask[rows].sum(1).max())
-        self.mask = self.mask[rows, padding:]
+        self.ids, self.mask = self.ids[rows, padding:], self.mask[rows, padding:]
         self.cache.keep_rows(self.network.tensor(rows), padding)
 
-    def _feed(self, ids: Tensor) -> Tensor:
-        positions = (self.mask.cumsum(1) - 1).clamp(min=0)
-        return self._last_logits(
-            input_ids=ids,
-            attention_mask=self.mask,
-            position_ids=positions[:, -ids.shape[1] :],
+    def _read(self) -> Tensor:
+        self.cache = BufferedCache()
+        rows, width = self.ids.shape
+        if width <= self.network.stable_length:
+            piece = _PASSES_IN_A_PIECE * self.network.pass_tokens // rows
+            for end in range(piece, width, piece):
+                self._feed(end)
+        return self._feed(width)
+
+    def _advance(self) -> Tensor:
+        return self._feed(self.ids.shape[1])
+
+    def _feed(self, end: int) -> Tensor:
+        """Put the columns from the end of the cache up to `end` through the model."""
+        start = self.cache.get_seq_length()
+        output = self.network(
+            input_ids=self.ids[:, start:end],
+            attention_mask=self.mask[:, :end],
+            position_ids=(self.mask.cumsum(1)[:, start:end] - 1).clamp(min=0),
             cache=self.cache,
             use_cache=True,
+            logits_to_keep=1,
         )
+        return _last(output)
 
 
 class EncodedBatch(CachedBatch):
@@ -101,17 +112,23 @@ class EncodedBatch(CachedBatch):
             input_ids=self.ids, attention_mask=self.mask, decoder_input_ids=opening, use_cache=True
         )
         self.cache, self.states = output.cache, output.encoder_last_hidden_state
-        return output.logits[:, -1]
+        return _last(output)
+
+    def step(self, tokens: Tokens) -> Tensor:
+        output = self.network(
+            encoder_outputs=BaseModelOutput(last_hidden_state=self.states),
+            attention_mask=self.mask,
+            decoder_input_ids=self.network.tensor(tokens)[:, None],
+            cache=self.cache,
+            use_cache=True,
+        )
+        return _last(output)
 
     def keep(self, rows: list[int]) -> None:
         super().keep(rows)
-        self.mask, self.states = self.mask[rows], self.states[rows]
+        self.states = self.states[rows]
 
-    def _feed(self, ids: Tensor) -> Tensor:
-        return self.network(
-            encoder_outputs=BaseModelOutput(last_hidden_state=self.states),
-            attention_mask=self.mask,
-            decoder_input_ids=ids,
-            cache=self.cache,
-            use_cache=True,
-        ).logits[:, -1]
+
+def _last(output: Any) -> Tensor:
+    logits: Tensor = output.logits[:, -1]
+    return logits

@@ -1,6 +1,6 @@
 """A cache of keys and values that grows in place and can drop positions."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -60,12 +60,12 @@ class BufferedCache(Cache):
 
     @torch.inference_mode()
     def keep_positions(self, first: int, others: Tensor) -> None:
-        for layer in self.layers:
+        for layer in cast("list[BufferedLayer]", self.layers):
             layer.keep_positions(first, others)
 
     @torch.inference_mode()
     def keep_rows(self, rows: Tensor, skip: int) -> None:
-        for layer in self.layers:
+        for layer in cast("list[BufferedLayer]", self.layers):
             layer.keep_rows(rows, skip)
 
 
@@ -73,6 +73,13 @@ def caches_only_attention(config: PreTrainedConfig) -> bool:
     """Whether keys and values are all of a model's state. A recurrent state cannot be rewound."""
     layers = DynamicCache(config=config).layers
     return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
+
+
+def cache_bytes(config: PreTrainedConfig, dtype: torch.dtype) -> int:
+    """Roughly the memory that one token's keys and values take."""
+    heads = getattr(config, "num_attention_heads", None) or 1
+    share = (getattr(config, "num_key_value_heads", None) or heads) / heads
+    return int(2 * config.num_hidden_layers * config.hidden_size * share * dtype.itemsize)
 
 
 def _grown(buffer: Tensor, positions: int) -> Tensor:

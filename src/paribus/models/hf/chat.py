@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date
+from typing import Any
 
 from jinja2 import TemplateError
 from transformers import PreTrainedTokenizerBase
@@ -14,7 +14,10 @@ from paribus.models.protocol import Message
 BREAK = "\ufdd0"
 
 # Some templates print today's date, which would change the scores from one day to the next.
-_TODAY = date(2025, 1, 1)
+_FIXED_DATE = (
+    "{% macro strftime_now(format) %}{{ format | replace('%Y', '2025') | replace('%m', '01')"
+    " | replace('%B', 'January') | replace('%b', 'Jan') | replace('%d', '01') }}{% endmacro %}"
+)
 
 
 class ChatFormat:
@@ -45,13 +48,13 @@ class ChatFormat:
                 f"The chat template of {self._spec} refuses these messages: {error}"
             ) from error
 
-    def _render(self, turns: list[dict[str, str]], options: dict[str, bool]) -> str:
+    def _render(self, turns: list[dict[str, str]], options: dict[str, Any]) -> str:
         return str(
             self._tokenizer.apply_chat_template(
                 turns,
                 tokenize=False,
                 add_generation_prompt=True,
-                strftime_now=_TODAY.strftime,
+                chat_template=_FIXED_DATE + self._tokenizer.get_chat_template(),
                 **options,
             )
         )

@@ -4,17 +4,21 @@ Torch multiplies matrices with MKL, which leaves AVX-512 unused on AMD processor
 oneDNN, which uses it everywhere, so linear layers and attention are sent there.
 """
 
+from functools import partial
 from types import MethodType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
+from transformers.activations import FastGELUActivation, NewGELUActivation
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 from transformers.pytorch_utils import Conv1D
 
 _ATTENTION = "paribus_sdpa"
+# These spell out in several steps what torch has one kernel for.
+_SLOW_GELU = (NewGELUActivation, FastGELUActivation)
 # Below these sizes, the cost of a call to oneDNN outweighs its speed.
 _LEAST_WEIGHTS = 65_536
 _LEAST_QUERIES = 64
@@ -29,13 +33,27 @@ def has_avx512() -> bool:
 
 def use_onednn(model: PreTrainedModel) -> None:
     """Change how `model` multiplies. Its weights stay as they are, and are not copied."""
-    for layer in model.modules():
-        if type(layer) in (nn.Linear, Conv1D) and layer.weight.numel() >= _LEAST_WEIGHTS:
-            layer.forward = MethodType(_linear, layer)
-    if model.is_backend_compatible() and model.config._attn_implementation == "sdpa":
-        AttentionInterface.register(_ATTENTION, _attention)
-        AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
-        model.set_attn_implementation(_ATTENTION)
+    AttentionInterface.register(_ATTENTION, _attention)
+    AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
+    for name, module in model.named_modules():
+        if type(module) in (nn.Linear, Conv1D) and module.weight.numel() >= _LEAST_WEIGHTS:
+            module.forward = MethodType(_linear, module)
+        elif type(module) in _SLOW_GELU:
+            module.forward = partial(nn.functional.gelu, approximate="tanh")
+        elif name.endswith("relative_attention_bias"):
+            module.register_forward_hook(_heads_first)
+        elif isinstance(module, PreTrainedModel) and _has_plain_attention(module):
+            module.set_attn_implementation(_ATTENTION)
+
+
+def _has_plain_attention(model: PreTrainedModel) -> bool:
+    exchangeable = model.is_backend_compatible() or model.config.model_type in ("t5", "mt5")
+    return bool(exchangeable and model.config._attn_implementation == "sdpa")
+
+
+def _heads_first(_: nn.Module, __: Any, bias: Tensor) -> Tensor:
+    """Store T5's position bias head by head, once. Otherwise every layer copies it."""
+    return bias.movedim(-1, 0).contiguous().movedim(0, -1)
 
 
 def _linear(layer: nn.Linear | Conv1D, inputs: Tensor) -> Tensor:
@@ -84,5 +102,6 @@ def _additive_mask(
     if options.get("softcap") is not None:
         return None
     if mask is None:
-        return None if getattr(module, "is_causal", True) else bias
+        causal = options.get("is_causal") or getattr(module, "is_causal", True)
+        return None if causal else bias
     return mask if bias is None and mask.is_floating_point() else None

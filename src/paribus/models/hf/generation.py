@@ -6,15 +6,16 @@ import numpy as np
 from torch import Tensor
 
 from paribus.models.hf.batches import Batch, CachedBatch, EncodedBatch, PaddedBatch
-from paribus.models.hf.cache import caches_only_attention
+from paribus.models.hf.cache import cache_bytes, caches_only_attention
 from paribus.models.hf.checks import batch_agrees
 from paribus.models.hf.network import NOT_FINITE, Network
 from paribus.models.hf.tokens import Tokenizer, Tokens
 from paribus.models.protocol import Generate, Reply, StopReason
 
 _MOST_ROWS = 64
-# Prompts and answers together. This bounds the cache.
-_MOST_TOKENS = 32_768
+_MOST_CACHE_BYTES = 4 * 2**30
+# An encoder reads its whole batch in one pass.
+_MOST_ENCODER_TOKENS = 8_192
 # Decoded before the answer and then cut off, since some decoders drop a text's leading space.
 _CONTEXT_TOKENS = 4
 
@@ -96,17 +97,19 @@ def _batch_kind(network: Network) -> type[Batch]:
 
 def _groups(rows: Iterator[_Row], network: Network, *, pads: bool) -> Iterator[list[_Row]]:
     """Split rows, which come shortest first, into batches."""
+    most_tokens = _MOST_CACHE_BYTES // cache_bytes(network.config, network.dtype)
     group: list[_Row] = []
     longest = 0
     for row in rows:
         length = len(row.prompt) + row.most_tokens
         longest = max(longest, length)
-        if group and (
-            len(group) == _MOST_ROWS
-            or (len(group) + 1) * longest > _MOST_TOKENS
-            or (longest > network.stable_length and not network.has_encoder)
-            or (len(row.prompt) != len(group[0].prompt) and not pads)
-        ):
+        size = len(group) + 1
+        if network.has_encoder:
+            apart = size * len(row.prompt) > _MOST_ENCODER_TOKENS
+        else:
+            uneven = bool(group) and len(row.prompt) != len(group[0].prompt)
+            apart = longest > network.stable_length or (uneven and not pads)
+        if group and (apart or size > _MOST_ROWS or size * longest > most_tokens):
             yield group
             group, longest = [], length
         group.append(row)

@@ -1,5 +1,7 @@
 """Reading a checkpoint into a tokenizer and a network."""
 
+from typing import Any
+
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -31,7 +33,7 @@ def load_network(checkpoint: Checkpoint, device: str, dtype: str) -> Network:
     checkpoint.fetch_weights()
     with reading(checkpoint.name), quiet():
         config = AutoConfig.from_pretrained(checkpoint.folder, trust_remote_code=False)
-        kind = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
+        kind: Any = AutoModelForSeq2SeqLM if config.is_encoder_decoder else AutoModelForCausalLM
         model, report = kind.from_pretrained(
             checkpoint.folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
         )
@@ -43,7 +45,8 @@ def load_network(checkpoint: Checkpoint, device: str, dtype: str) -> Network:
     with enough_memory():
         model.to(target)
     if target.type == "cpu" and dtype == "float32" and has_avx512():
-        use_onednn(model)
+        with quiet():
+            use_onednn(model)
     network = Network(model)
     if not config.is_encoder_decoder and network.sees_ahead():
         raise InputError(

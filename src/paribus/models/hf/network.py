@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from paribus.errors import CallsStoppedError
+from paribus.errors import CallsStoppedError, InputError
 from paribus.models.hf.architecture import context_window, stable_length
 from paribus.models.hf.quiet import quiet
 
@@ -34,9 +34,15 @@ class Network:
         self.has_encoder: bool = model.config.is_encoder_decoder
         self.stable_length = stable_length(model.config)
         self.pass_tokens = 256 if self.device.type == "cpu" else 2048
+        self._embeddings = len(model.get_input_embeddings().get_parameter("weight"))
         self._stretches = self.stable_length < context_window(model.config)
 
     def __call__(self, **inputs: Any) -> Any:
+        if "input_ids" in inputs and inputs["input_ids"].max() >= self._embeddings:
+            raise InputError(
+                "The tokenizer gave a token that the model has no embedding for, so the two do "
+                "not belong together. Save the model's own tokenizer beside it."
+            )
         with torch.inference_mode(), quiet(), enough_memory():
             return self.model(**inputs)
 
@@ -69,7 +75,16 @@ class Network:
 
     def logprobs(self, logits: Tensor, rows: ArrayLike, tokens: ArrayLike) -> NDArray[np.float64]:
         """The log-probability of each token under its row of `logits`."""
-        chosen = logits.float().log_softmax(-1)[self.tensor(rows), self.tensor(tokens)]
+        at = self.tensor(rows)
+        # A few rows at a time, since a second array as large as `logits` is slow to allocate.
+        peaks = logits.amax(-1).float()
+        sums = torch.cat(
+            [
+                (block - peak[:, None]).exp_().sum(-1)
+                for block, peak in zip(logits.split(16), peaks.split(16), strict=True)
+            ]
+        )
+        chosen = logits[at, self.tensor(tokens)] - peaks[at] - sums.log()[at]
         return chosen.cpu().numpy().astype(np.float64)
 
     def total(self, logits: Tensor, tokens: Sequence[int]) -> float:

@@ -61,7 +61,7 @@ class Trie:
         """For each of a run of consecutive `nodes`, which of `others` are it or above it."""
         paths = self.path_of[nodes]
         on_path = self.paths[paths[0] : paths[-1] + 1, self.depth[others]] == others
-        return on_path[paths - paths[0]] & (others <= nodes[:, None])
+        return np.asarray(on_path[paths - paths[0]] & (others <= nodes[:, None]))
 
 
 def _sequences(questions: Sequence[Question]) -> tuple[Integers, Integers, Integers]:

@@ -102,14 +102,16 @@ class Walk:
         nodes = cached[-new:]
         depth = trie.depth[nodes]
         visible = trie.sees(nodes, cached)
+        positions = self._network.tensor(depth)[None]
         config = self._network.config
         window = getattr(config, "sliding_window", None)
-        kinds = getattr(config, "layer_types", None)
-        mask: Tensor | dict[str, Tensor] = self._additive(visible)
-        if window and depth.max() >= window:
-            near = self._additive(visible & (depth[:, None] - trie.depth[cached] < window))
-            mask = {"full_attention": mask, "sliding_attention": near} if kinds else near
-        return {"attention_mask": mask, "position_ids": self._network.tensor(depth)[None]}
+        if not window or depth.max() < window:
+            return {"attention_mask": self._additive(visible), "position_ids": positions}
+        # A window counts depth. Left to the model, it would count the other branches too.
+        near = self._additive(visible & (depth[:, None] - trie.depth[cached] < window))
+        by_layer = {"full_attention": self._additive(visible), "sliding_attention": near}
+        mask = by_layer if getattr(config, "layer_types", None) else near
+        return {"attention_mask": mask, "position_ids": positions}
 
     def _additive(self, visible: np.ndarray) -> Tensor:
         dtype = self._network.dtype

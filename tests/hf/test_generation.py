@@ -1,0 +1,98 @@
+from collections import Counter
+
+import pytest
+import torch
+from msgspec.structs import replace
+
+from paribus.models.ask import collect
+from paribus.models.hf import HuggingFaceModel
+from paribus.models.protocol import Generate, Message
+from tests.hf import tiny
+
+
+@pytest.fixture(scope="module")
+def model(llama):
+    return HuggingFaceModel(llama)
+
+
+def test_a_sample_depends_on_its_seed_and_not_on_the_batch(model):
+    requests = [
+        Generate(one.prompt, 6 + i, temperature=1.0, seed=i % 2)
+        for i, one in enumerate(tiny.few_shot_requests(6))
+    ]
+    together = collect(model, requests)
+    assert together == [collect(model, [request])[0] for request in requests]
+    assert collect(model, [replace(requests[0], seed=7)])[0].text != together[0].text
+
+
+def test_samples_follow_the_tempered_distribution(model, llama):
+    reference = tiny.Reference(llama)
+    with torch.no_grad():
+        logits = reference.model(**reference.tokenizer("the film", return_tensors="pt")).logits
+    expected = Counter()
+    for token, chance in enumerate((logits[0, -1] / 0.6).softmax(-1).tolist()):
+        expected[reference.tokenizer.decode([token], skip_special_tokens=True)] += chance
+    replies = collect(model, [Generate("the film", 1, 0.6, seed) for seed in range(2000)])
+    seen = Counter(reply.text for reply in replies)
+    for text, chance in expected.most_common(5):
+        assert seen[text] / 2000 == pytest.approx(chance, abs=0.035)
+
+
+def test_a_stop_string_ends_the_text_even_across_tokens(model):
+    request = Generate((Message("user", "the film"),), 20)
+    [whole] = collect(model, [request])
+    stop = whole.text[5:12]
+    [cut] = collect(model, [replace(request, stop=("never seen", stop))])
+    assert (cut.text, cut.stop_reason) == (whole.text[: whole.text.index(stop)], "stop")
+    assert cut.output_tokens < whole.output_tokens
+
+
+def test_every_end_token_of_the_generation_settings_stops(tmp_path):
+    folder = tiny.save(tmp_path, initializer_range=0.3)
+    reference = tiny.Reference(folder)
+    tokens = reference.greedy("the film", 4)
+    reference.model.generation_config.eos_token_id = [2, tokens[3]]
+    reference.model.generation_config.save_pretrained(folder)
+    [reply] = collect(HuggingFaceModel(folder), [Generate("the film", 20)])
+    assert (reply.output_tokens, reply.stop_reason) == (tokens.index(tokens[3]), "stop")
+
+
+def test_finished_rows_leave_the_batch_and_are_yielded_at_once(llama):
+    model = HuggingFaceModel(llama)
+    collect(model, [Generate("the film", 1)])
+    rows = []
+    model._network.model.register_forward_hook(lambda _, __, out: rows.append(len(out.logits)))
+    replies = model.run([Generate("the film", 4), Generate("the film was", 2)])
+    assert (next(replies)[0], rows) == (1, [2, 2])
+    assert (next(replies)[0], rows) == (0, [2, 2, 1, 1])
+
+
+@pytest.mark.parametrize("family", ["gpt2", "gpt-neo"])
+def test_an_answer_ends_at_the_context_window(tmp_path, family):
+    model = HuggingFaceModel(tiny.save(tmp_path, family, max_position_embeddings=24))
+    for reply in collect(model, [Generate("the", 100), Generate("the" + " film" * 15, 100)]):
+        assert (reply.input_tokens + reply.output_tokens, reply.stop_reason) == (24, "length")
+
+
+def test_long_prompts_read_in_pieces_give_the_same_answers(model, monkeypatch):
+    requests = [Generate(one.prompt, 5) for one in tiny.few_shot_requests(4)]
+    expected = collect(model, requests)
+    monkeypatch.setattr(model._network, "pass_tokens", 3)
+    assert collect(model, requests) == expected
+
+
+def test_an_answer_that_crosses_the_trained_length_of_longrope(tmp_path):
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [9.0] * 4}
+    folder = tiny.save(
+        tmp_path,
+        "phi3",
+        rope_parameters=rope,
+        original_max_position_embeddings=8,
+        max_position_embeddings=64,
+        initializer_range=0.3,
+    )
+    reference = tiny.Reference(folder)
+    requests = [Generate("the film was", 12), Generate("the", 2)]
+    for request, reply in zip(requests, collect(HuggingFaceModel(folder), requests), strict=True):
+        tokens = reference.greedy(request.prompt, request.max_tokens)
+        assert reply.text == reference.tokenizer.decode(tokens, skip_special_tokens=True)
