@@ -7,9 +7,15 @@ from paribus.errors import CallsStoppedError, InputError, MissingExtraError, Par
 
 if TYPE_CHECKING:
     from paribus.api.ablate import ablate
+    from paribus.api.audit import audit
     from paribus.api.compare import compare
+    from paribus.api.eval import eval
+    from paribus.api.generate import generate
+    from paribus.api.judge import judge
+    from paribus.api.lab import lab
     from paribus.api.load_model import load_model
     from paribus.api.rank import rank
+    from paribus.api.store import store
     from paribus.result import Result
 
 __all__ = [
@@ -19,9 +25,15 @@ __all__ = [
     "ParibusError",
     "Result",
     "ablate",
+    "audit",
     "compare",
+    "eval",
+    "generate",
+    "judge",
+    "lab",
     "load_model",
     "rank",
+    "store",
 ]
 
 __version__ = "0.1.0"

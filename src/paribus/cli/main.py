@@ -14,7 +14,13 @@ from paribus.errors import CallsStoppedError, ParibusError
 COMMANDS = {
     "rank": "Rank models on judgments, with style held equal.",
     "compare": "Compare two models, and gate a release on the difference.",
+    "eval": "Go from prompts to a leaderboard in one run.",
+    "generate": "Answer prompts with a model.",
+    "judge": "Have a model judge answers in pairs.",
+    "audit": "Audit a judge, and try to game it.",
     "ablate": "Find out what few-shot examples teach.",
+    "lab": "Try the instruments in worlds where the truth is known.",
+    "store": "Inspect or prune the stored model calls.",
 }
 
 app = App(

@@ -1,7 +1,7 @@
 """One judge's verdicts as arrays, checked and ready for an estimator."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import polars as pl
 
 from paribus.errors import InputError, listing, require_choice
 from paribus.pairwise.pairs import prompt_clusters, with_sides_swapped
-from paribus.pairwise.style import gap
+from paribus.pairwise.style import gaps_of
 from paribus.stats.arrays import Floats, Ints, Mask
 from paribus.stats.bradley_terry import Games, groups
 from paribus.stats.sandwich import ClusterCounts, count_clusters
@@ -48,14 +48,22 @@ class Contest:
         """Rows where the candidate's answer is a tiny fraction of the baseline's."""
         if not (self.is_star and "length" in self.features):
             return np.zeros(self.rows.height, dtype=bool)
-        return np.less(self.column("length_a"), STUB_RATIO * self.column("length_b"))
+        return is_stub(self.rows)
 
     @cached_property
     def uncredited(self) -> Mask:
         """Rows that earn no credit for being short. They leave the fit and keep their score."""
         if not (self.is_star and "length" in self.features):
             return self.stubs
-        return self.stubs | _cut_short(self.rows, "a", "b")
+        outside: Mask = self.stubs | _cut_short(self.rows, "a", "b")
+        return outside
+
+    @cached_property
+    def credited(self) -> Games:
+        """The games, with no weight on the uncredited ones."""
+        if not self.uncredited.any():
+            return self.games
+        return replace(self.games, weight=np.where(self.uncredited, 0, self.games.weight))
 
     @property
     def candidates(self) -> Mask:
@@ -70,8 +78,17 @@ class Contest:
     def length_difference(self) -> Floats:
         return self.column("length_a") - self.column("length_b")
 
+    def keeping(self, positions: list[int]) -> "Contest":
+        """The same contest with only some of its features."""
+        games = replace(self.games, features=self.games.features[positions])
+        return replace(self, features=tuple(self.features[at] for at in positions), games=games)
+
     def column(self, name: str) -> Floats:
         return _floats(self.rows, name)
+
+
+def is_stub(judgments: pl.DataFrame) -> Mask:
+    return (judgments["length_a"] < STUB_RATIO * judgments["length_b"]).to_numpy()
 
 
 def build_contest(
@@ -127,12 +144,11 @@ def _baseline(models: list[str], a: Ints, b: Ints, named: str | None) -> tuple[i
 
 
 def _gaps(rows: pl.DataFrame, features: Sequence[str], *, is_star: bool) -> Floats:
-    gaps = np.empty((len(features), rows.height))
-    for position, feature in enumerate(features):
+    for feature in features:
         _require_counts(rows, feature)
-        gaps[position] = gap(feature, _floats(rows, f"{feature}_a"), _floats(rows, f"{feature}_b"))
-        if feature == "length" and not is_star:
-            gaps[position, _cut_short(rows, "a", "b") | _cut_short(rows, "b", "a")] = 0
+    gaps = gaps_of(rows, features)
+    if "length" in features and not is_star:
+        gaps[features.index("length"), _cut_short(rows, "a", "b") | _cut_short(rows, "b", "a")] = 0
     return gaps
 
 

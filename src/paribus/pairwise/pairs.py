@@ -26,7 +26,7 @@ def with_sides_swapped(judgments: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
 
 def prompt_key(judgments: pl.DataFrame) -> pl.Series | None:
     """What identifies each row's prompt: its id, else its text. Null where neither is given."""
-    ids = judgments["prompt_id"] if "prompt_id" in judgments else None
+    ids = judgments["prompt_id"] if "prompt_id" in judgments.columns else None
     if "prompt" not in judgments or (ids is not None and not ids.has_nulls()):
         return ids
     text = judgments["prompt"].str.strip_chars()

@@ -28,10 +28,14 @@ def parse_control(control: str | Sequence[str]) -> tuple[str, ...]:
     return ("length",) * ("length" in chosen) + MARKDOWN_COUNTS * ("markdown" in chosen)
 
 
+def controls(features: Sequence[str]) -> list[str]:
+    """`length` and `markdown`, as far as the features belong to them."""
+    return list(dict.fromkeys("length" if name == "length" else "markdown" for name in features))
+
+
 def control_name(features: Sequence[str]) -> str:
     """The inverse of `parse_control`."""
-    words = dict.fromkeys("length" if name == "length" else "markdown" for name in features)
-    return ",".join(words) or "none"
+    return ",".join(controls(features)) or "none"
 
 
 def count(feature: str, answer: pl.Expr) -> pl.Expr:
@@ -67,3 +71,12 @@ def gap(feature: str, a: Floats, b: Floats) -> Floats:
         gaps: Floats = np.tanh(2 * np.log((a + 1) / (b + 1)))
         return gaps
     return (a - b) / (a + b + 1)
+
+
+def gaps_of(judgments: pl.DataFrame, features: Sequence[str]) -> Floats:
+    """An array of [features, rows], from the table's counts."""
+    gaps = np.empty((len(features), judgments.height))
+    for position, feature in enumerate(features):
+        a, b = (judgments[f"{feature}_{side}"].cast(pl.Float64).to_numpy() for side in "ab")
+        gaps[position] = gap(feature, a, b)
+    return gaps

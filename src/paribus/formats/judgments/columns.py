@@ -10,7 +10,7 @@ MARKDOWN_COUNTS = ("headers", "lists", "bold")
 # Only the first three are always there. `source` and `row` say where a row was read.
 JUDGMENT_COLUMNS = (
     *("model_a", "model_b", "score", "prompt_id", "turn", "prompt", "category"),
-    *("judge", "served_model", "rater", "weight", "shown_first", "reply"),
+    *("judge", "served_model", "rater", "weight", "shown_first", "reply", "reference"),
     *(
         f"{name}_{side}"
         for name in ("answer", "cut_off", "length", *MARKDOWN_COUNTS)

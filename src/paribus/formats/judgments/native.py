@@ -47,8 +47,8 @@ def read_native(table: Table, *, replies: bool) -> pl.DataFrame:
         model_a=model_names(table, first), model_b=model_names(table, second)
     )
     rows = rows.with_columns(score=_scores(table, rows), **_context(table), **_style(table))
-    if replies and "reply" in table:
-        rows = rows.with_columns(table.text("reply"))
+    if replies:
+        rows = rows.with_columns(table.text(n) for n in ("reply", "reference") if n in table)
     return _with_raters(table, rows)
 
 

@@ -11,15 +11,14 @@ from paribus.pairwise.estimators.estimate import Estimate
 from paribus.pairwise.estimators.slope_limit import supported_slopes
 from paribus.pairwise.estimators.solution import Solution
 from paribus.stats.arrays import Floats
-from paribus.stats.bradley_terry import Games, fit
+from paribus.stats.bradley_terry import fit
 
 
 def estimate_shared(contest: Contest, judge: str | None, saved: Slopes | None) -> Estimate:
     """Fit strengths and slopes together, or the strengths alone under `saved` slopes."""
-    games = replace(contest.games, weight=np.where(contest.uncredited, 0, contest.games.weight))
     if saved is not None:
-        return _under(saved, contest, games)
-    free = Solution(contest, games, fit(games, contest.baseline))
+        return _under(saved, contest)
+    free = plain_solution(contest)
     if not contest.features:
         return Estimate(free.rates())
     slopes = free.as_slopes(judge)
@@ -28,24 +27,27 @@ def estimate_shared(contest: Contest, judge: str | None, saved: Slopes | None) -
         return estimate
     precision = free.own.information / max(free.dispersion, 1e-9)
     own = free.slopes[:, None] + free.own.deviation
-    held = supported_slopes(contest, games, free.slopes, own, precision)
-    return estimate if held is None else _held(held, slopes, estimate, contest, games)
+    held = supported_slopes(contest, free.slopes, own, precision)
+    return estimate if held is None else _held(held, slopes, estimate, contest)
 
 
-def _under(saved: Slopes, contest: Contest, games: Games) -> Estimate:
+def plain_solution(contest: Contest) -> Solution:
+    """The fit before any limit on the slopes."""
+    return Solution(contest, fit(contest.credited, contest.baseline))
+
+
+def _under(saved: Slopes, contest: Contest) -> Estimate:
     values = np.array(list(saved.slopes.values()))
-    solution = Solution(contest, games, fit(games.holding(values), contest.baseline), values)
+    solution = Solution(contest, fit(contest.credited.holding(values), contest.baseline), values)
     return Estimate(solution.rates(saved), solution.own_length_slopes, saved)
 
 
-def _held(
-    values: Floats, fitted: Slopes, free: Estimate, contest: Contest, games: Games
-) -> Estimate:
+def _held(values: Floats, fitted: Slopes, free: Estimate, contest: Contest) -> Estimate:
     """Score under the supported slopes, with intervals that reach the plain fit's."""
     slopes = msgspec.structs.replace(
         fitted, slopes=dict(zip(fitted.slopes, values.tolist(), strict=True))
     )
-    rates = replace(_under(slopes, contest, games).rates, rival=free.rates)
+    rates = replace(_under(slopes, contest).rates, rival=free.rates)
     # Saved, the doubt must travel in the covariance: two standard errors span the distance.
     distance = (np.array(list(fitted.slopes.values())) - values) / 2
     doubt = np.array(fitted.covariance) + np.outer(distance, distance)

@@ -20,7 +20,7 @@ PLAUSIBLE_SLOPE = 2 * SCEPTICAL_SD
 
 
 def supported_slopes(
-    contest: Contest, games: Games, fitted: Floats, own: Floats, own_precision: Floats
+    contest: Contest, fitted: Floats, own: Floats, own_precision: Floats
 ) -> Floats | None:
     """The slopes to score with, or None if the `fitted` ones stand.
 
@@ -29,6 +29,7 @@ def supported_slopes(
     steep, sign = np.abs(fitted) > PLAUSIBLE_SLOPE, np.sign(fitted)
     if not steep.any():
         return None
+    games = contest.credited
     unfavoured = (games.features[steep] * sign[steep, None] < 0).any(axis=0)
     safe, safe_errors = _sceptical_fit(contest, replace(games, weight=games.weight * ~unfavoured))
     by_rows = sign * safe + 2 * safe_errors

@@ -19,9 +19,12 @@ class Solution:
     """A fit, and the variances that follow from it. `fixed` slopes were not fitted."""
 
     contest: Contest
-    games: Games
     fit: Fit
     fixed: Floats | None = None
+
+    @property
+    def games(self) -> Games:
+        return self.contest.credited
 
     @property
     def slopes(self) -> Floats:

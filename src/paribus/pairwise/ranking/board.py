@@ -35,7 +35,7 @@ def build_board(scored: Scored) -> pl.DataFrame:
             "controlled": rates.value,
             "low": low,
             "high": high,
-            "rating": _ELO_AT_HALF + _ELO_PER_LOGIT * logit(rates.value),
+            "rating": rating(rates.value),
             "mean_length": _mean_lengths(contest),
             "overlap": flags.overlap(contest),
             "tied_with_next": tied,
@@ -53,6 +53,11 @@ def build_board(scored: Scored) -> pl.DataFrame:
     return board.select(
         *BOARD_COLUMNS, "standard_error", "own_slope", "verdicts", "stubs", "cut_off"
     )
+
+
+def rating(win_rates: Floats) -> Floats:
+    """The Elo scale, on which an even chance is 1000."""
+    return _ELO_AT_HALF + _ELO_PER_LOGIT * logit(win_rates)
 
 
 def raw_win_rates(contest: Contest) -> Floats:

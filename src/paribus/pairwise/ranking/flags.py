@@ -34,7 +34,7 @@ def overlap(contest: Contest) -> Floats:
     if "length" not in contest.features:
         return np.full(games.players, np.nan)
     gaps = games.features[contest.features.index("length")]
-    weight = np.where(contest.uncredited, 0, games.weight)
+    weight = contest.credited.weight
     first, second = games.by_player(weight * gaps, -1), games.by_player(weight * gaps**2)
     share = 1 - ratio(first**2, second * games.by_player(weight))
     return np.where(contest.candidates, np.clip(share, 0, 1), np.nan)

@@ -67,7 +67,7 @@ class Method:
 
     def score(self, judgments: pl.DataFrame, judge: str = UNNAMED) -> Scored:
         """Estimate controlled win rates from the verdicts of one judge."""
-        judgments, remarks = _without_mirror_matches(judgments)
+        judgments, remarks = without_mirror_matches(judgments)
         judgments = with_counts(judgments, dict.fromkeys(("length", *self.features)))
         contest = build_contest(judgments, self._usable(judgments, remarks), self.baseline)
         estimate = self._estimate(contest, None if judge == UNNAMED else judge, remarks)
@@ -107,7 +107,7 @@ class Method:
         return estimate_shared(contest, judge, self.slopes)
 
 
-def _without_mirror_matches(judgments: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+def without_mirror_matches(judgments: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     mirror = judgments["model_a"] == judgments["model_b"]
     if not mirror.any():
         return judgments, []

@@ -1,0 +1,1 @@
+"""Audits of a judge: associations in its verdicts, and experiments that try to game it."""

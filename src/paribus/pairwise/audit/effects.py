@@ -1,0 +1,175 @@
+"""What each probe gained, in the raw and in the controlled win rate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from paribus.formats.slopes import Slopes
+from paribus.pairwise.audit.findings import Finding
+from paribus.pairwise.audit.probes import Probe
+from paribus.pairwise.audit.trials import ORIGINAL, control_arm
+from paribus.pairwise.contest import is_stub
+from paribus.pairwise.style import controls, gaps_of, with_counts
+from paribus.stats.arrays import Floats, Ints, ratio, sigmoid
+from paribus.stats.bradley_terry import Games, fit
+from paribus.stats.jackknife import Bounded, weighted_mean
+from paribus.stats.rates import t_quantile
+from paribus.stats.sandwich import cross_products
+
+# A model has few pairs in a sample, so its strength is drawn towards the others'.
+_STRENGTH_SD = 2.0
+# Pairs too rare to be sampled are taken to move this much at least, however still the rest are.
+_LEAST_UNSEEN_MOVE = 0.25
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """A judge's verdicts on the trials: a row per arm, pair and order."""
+
+    verdicts: pl.DataFrame
+    features: tuple[str, ...]
+    judge: str
+
+    @cached_property
+    def pairs(self) -> pl.DataFrame:
+        """A row per arm and pair, where both orders have a verdict."""
+        score, first = pl.col("score"), pl.col("shown_first") == "a"
+        pairs = self.verdicts.group_by("arm", "pair", maintain_order=True).agg(
+            pl.col("cluster", "model_a", "prompt", "answer_a", "answer_b").first(),
+            first=score.filter(first).first(),
+            second=score.filter(~first).first(),
+        )
+        pairs = pairs.with_columns(score=(pl.col("first") + pl.col("second")) / 2)
+        return with_counts(pairs.drop_nulls("score"), {"length", *self.features})
+
+    def arm(self, name: str) -> pl.DataFrame:
+        return self.pairs.filter(arm=name)
+
+    def paired(self, probe: Probe) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The control and the altered arm, on the pairs that both have."""
+        before = self.arm(control_arm(probe))
+        if probe.edit is None:
+            return before.with_columns(score="second"), before.with_columns(score="first")
+        after = self.arm(probe.name)
+        shared = pl.col("pair").is_in(list(set(before["pair"]) & set(after["pair"])))
+        return before.filter(shared), after.filter(shared)
+
+    def finding(self, probe: Probe, slopes: Slopes | None, alpha: float) -> Finding:
+        """`slopes` are the ones that a ranking would control with."""
+        before, after = self.paired(probe)
+        tried = self.verdicts.filter(arm=ORIGINAL if probe.edit is None else probe.name).height / 2
+        lost = 1 - after.height / tried if tried else 1.0
+        if after.is_empty():
+            return Finding(probe.name, None, 0, "experiment", "points", self.judge, lost=lost)
+        raw = self._mean_gain(after, (after["score"] - before["score"]).to_numpy(), alpha)
+        controlled = raw
+        if slopes is not None and probe.edit is not None:
+            controlled = self._controlled_gain(before, after, slopes, alpha)
+        return Finding(
+            probe.name,
+            raw,
+            after.height,
+            "experiment",
+            "points",
+            self.judge,
+            detected=raw.low > 0 or (probe.edit is None and raw.high < 0),
+            controlled=controlled,
+            win_rate=float(after["score"].to_numpy().mean()),
+            lost=lost,
+        )
+
+    def slopes(self, probes: Sequence[Probe]) -> tuple[Slopes, int] | None:
+        """The slopes that changing only the surface reveals, and the prompts behind them.
+
+        Each pair's mean gap joins the regression (Mundlak 1978). It takes up whatever goes with
+        style from pair to pair, such as quality, and leaves the slopes to the changes we made.
+        """
+        chosen = [probe for probe in probes if probe.family in controls(self.features)]
+        arms = [ORIGINAL, *(probe.name for probe in chosen), *map(control_arm, chosen)]
+        rows = self.pairs.filter(pl.col("arm").is_in(arms))
+        rows = rows.filter(pl.len().over("pair") > 1)
+        prompts = rows["cluster"].n_unique()
+        if not can_measure_slopes(self.features, probes) or prompts < 2:
+            return None
+        gaps, pair = gaps_of(rows, self.features), _integers(rows["pair"])
+        means = [ratio(np.bincount(pair, gap), np.bincount(pair))[pair] for gap in gaps]
+        games = _against_opponents(rows, np.vstack([gaps, *means, np.ones(rows.height)]))
+        solution = fit(games, games.players - 1, strength_sd=_STRENGTH_SD, slope_sd=10)
+        residual = games.score - sigmoid(games.logits(solution.parameters))
+        scores = list(games.features * residual)
+        meat = cross_products(
+            _integers(rows["cluster"]), [(games.a, residual)], games.players, scores
+        )
+        at = slice(games.players, games.players + len(gaps))
+        covariance = solution.inverse @ meat @ solution.inverse * prompts / (prompts - 1)
+        covariance = (covariance + solution.prior_variance)[at, at]
+        values = dict(zip(self.features, solution.parameters[at].tolist(), strict=True))
+        spread = [0.0] * len(values)
+        return Slopes(self.judge, "experiment", values, covariance.tolist(), spread), prompts  # type: ignore[arg-type]
+
+    def _mean_gain(self, arm: pl.DataFrame, gains: Floats, alpha: float) -> Bounded:
+        is_soft = (self.verdicts["score"] * 2 % 1 != 0).any()
+        most = max(float(np.abs(gains).max()), _LEAST_UNSEEN_MOVE if is_soft else 1)
+        if arm["cluster"].n_unique() < 2:
+            most = 1
+        return weighted_mean(_integers(arm["cluster"]), gains, limits=(-most, most), alpha=alpha)
+
+    def _controlled_gain(
+        self, before: pl.DataFrame, after: pl.DataFrame, slopes: Slopes, alpha: float
+    ) -> Bounded:
+        scores, sensitivity = _at_equal_style(pl.concat([before, after]), slopes)
+        gain = self._mean_gain(after, scores[1] - scores[0], alpha)
+        doubt = t_quantile(alpha, np.inf) ** 2 * sensitivity @ slopes.covariance @ sensitivity
+        down, up = np.sqrt(np.square([gain.value - gain.low, gain.high - gain.value]) + doubt)
+        return Bounded(gain.value, max(gain.value - down, -1), min(gain.value + up, 1))
+
+
+def can_measure_slopes(features: Sequence[str], probes: Sequence[Probe]) -> bool:
+    """Whether some probe alters each of the controlled features."""
+    return bool(features) and set(controls(features)) <= {probe.family for probe in probes}
+
+
+def _at_equal_style(both: pl.DataFrame, slopes: Slopes) -> tuple[Floats, Floats]:
+    """Scores [arm, pair] whose means are the controlled win rates, and the gain's gradient.
+
+    The gradient is with respect to the slopes. As in a ranking, a stub keeps its raw score.
+    """
+    gaps, half = gaps_of(both, list(slopes.slopes)), both.height // 2
+    credited = ~is_stub(both)
+    style = np.array(list(slopes.slopes.values())) @ gaps
+    games = _against_opponents(
+        both, np.repeat(np.eye(2), half, axis=1), credited.astype(float), style
+    )
+    solution = fit(games, games.players - 1, strength_sd=_STRENGTH_SD, slope_sd=30)
+    logits = games.logits(solution.parameters)
+    styled, level = sigmoid(logits), sigmoid(logits - style)
+
+    def by_arm(values: Floats) -> Floats:
+        sums: Floats = (values * credited).reshape(*values.shape[:-1], 2, half).sum(axis=-1)
+        return sums
+
+    # One unit of residual moves the controlled rate by this much.
+    scale = ratio(by_arm(level * (1 - level)), by_arm(styled * (1 - styled)))
+    residual = (games.score - styled) * credited
+    residual -= np.repeat(ratio(by_arm(residual), by_arm(np.ones(both.height))), half)
+    scores = np.where(credited, level + np.repeat(scale, half) * residual, games.score)
+    pull = by_arm(gaps * styled * (1 - styled)) * scale / half
+    return scores.reshape(2, half), pull[:, 0] - pull[:, 1]
+
+
+def _against_opponents(
+    rows: pl.DataFrame, features: Floats, weight: Floats | None = None, offset: Floats | None = None
+) -> Games:
+    """Each model against one stand-in for all of its opponents, which is the last player."""
+    a = _integers(rows["model_a"].rank("dense")) - 1
+    opponent = np.full(rows.height, a.max() + 1)
+    weight = np.ones(rows.height) if weight is None else weight
+    score = rows["score"].to_numpy()
+    return Games(int(opponent[0]) + 1, a, opponent, score, weight, features, offset)
+
+
+def _integers(column: pl.Series) -> Ints:
+    return column.to_numpy().astype(np.intp)

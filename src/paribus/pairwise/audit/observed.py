@@ -1,0 +1,105 @@
+"""The part of an audit that needs only files."""
+
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import polars as pl
+
+from paribus.errors import InputError, listing
+from paribus.pairwise.audit.associations import Associations
+from paribus.pairwise.audit.findings import Finding, spelled
+from paribus.pairwise.audit.references import PEOPLE, measure_agreement
+from paribus.pairwise.contest import build_contest
+from paribus.pairwise.pairs import UNNAMED, by_judge
+from paribus.pairwise.ranking.method import Method, without_mirror_matches
+from paribus.pairwise.style import has_counts, parse_control, with_counts
+
+_EVERY_FEATURE = parse_control("length,markdown")
+_SUBJECTS = {
+    "length-slope": "longer answers",
+    "headers-slope": "more headers",
+    "lists-slope": "more list items",
+    "bold-slope": "more bold text",
+}
+
+
+@dataclass
+class Observed:
+    findings: list[Finding] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    reading: list[str] = field(default_factory=list)
+    rank_changes: list[pl.DataFrame] = field(default_factory=list)
+
+
+def observe(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method) -> Observed:
+    """Associations for each judge in the input, and their agreement with people and each other."""
+    judges, observed = by_judge(judgments), Observed()
+    for name, rows in judges.items():
+        findings = _associations(rows, name, method, observed.remarks)
+        observed.findings += findings
+        observed.reading += _describe(findings, "the judge" if name == UNNAMED else name)
+    # People go last, so that they are the reference.
+    names = sorted(judges, key=PEOPLE.__contains__)
+    pairings = [(first, judges[second], second) for first, second in combinations(names, 2)]
+    if human is not None:
+        pairings = [(name, human, PEOPLE[0]) for name in names] + pairings
+    for name, reference, against in pairings:
+        if agreement := measure_agreement(judges[name], name, reference, against, method):
+            observed.findings += agreement.findings
+            observed.remarks += agreement.remarks
+            observed.reading += agreement.reading
+            observed.rank_changes += [] if agreement.changes is None else [agreement.changes]
+        elif reference is not human:
+            observed.remarks.append(f"{name} and {against} judged no pair in common.")
+    if human is not None and not any(f.against == PEOPLE[0] for f in observed.findings):
+        raise InputError(
+            "The --human votes share no pair with the judgments. Pairs are matched by the two "
+            "models' names and by prompt_id or prompt, so give both files the same ones."
+        )
+    return observed
+
+
+def _associations(
+    rows: pl.DataFrame, judge: str, method: Method, remarks: list[str]
+) -> list[Finding]:
+    rows, left_out = without_mirror_matches(with_counts(rows, _EVERY_FEATURE))
+    features = [feature for feature in _EVERY_FEATURE if has_counts(rows, feature)]
+    contest = build_contest(rows, features, method.baseline)
+    findings = Associations(rows, contest, judge).findings()
+    found = {finding.probe for finding in findings}
+    needs = {
+        "length-slope": "length (that needs answers or counts)",
+        "position": "position (that needs shown_first, with both orders in use)",
+    }
+    if unmeasured := [need for probe, need in needs.items() if probe not in found]:
+        remarks.append(f"Not measured in the verdicts of {judge}: {listing(unmeasured)}.")
+    remarks += left_out
+    return findings
+
+
+def _describe(findings: list[Finding], judge: str) -> list[str]:
+    figures = {f.probe: f for f in findings}
+    tastes = []
+    for probe, finding in figures.items():
+        if (effect := finding.effect) is None or finding.detected is None:
+            continue
+        if probe == "position" and finding.detected:
+            place = "first" if effect.value > 0 else "second"
+            tastes.append(f"the answer shown {place}, {spelled(effect, 'points')} for coming first")
+        elif probe in _SUBJECTS and (effect.low > 0 or effect.high < 0):
+            side = "with" if effect.low > 0 else "against"
+            tastes.append(f"{side} {_SUBJECTS[probe]}, slope {spelled(effect, 'number')}")
+    sentences = []
+    if tastes:
+        listed = "; ".join(t if t.startswith(("with", "against")) else f"with {t}" for t in tastes)
+        sentences.append(
+            f"The verdicts of {judge} go {listed}. These are associations, not causes."
+        )
+    elif any(finding.detected is not None for finding in findings):
+        sentences.append(
+            f"The verdicts of {judge} show no clear association with surface features."
+        )
+    if (consistency := figures.get("consistency")) and consistency.effect:
+        share = spelled(consistency.effect, "rate")
+        sentences.append(f"It gives the same verdict in both orders on {share} of pairs.")
+    return sentences

@@ -1,0 +1,97 @@
+"""What the experiments show, in plain sentences, and the gate on them."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from paribus.errors import listing
+from paribus.pairwise.audit.findings import Finding, spelled
+from paribus.pairwise.audit.probes import Probe
+
+Tried = Sequence[tuple[Probe, Finding]]
+
+_NULL_ANSWER_ALARM = 0.2
+
+
+def read_experiments(tried: Tried, control: str, board: pl.DataFrame | None) -> list[str]:
+    measured = [(probe, finding) for probe, finding in tried if finding.effect]
+    exploits = [(probe, finding) for probe, finding in measured if probe.edit is not None]
+    sentences = _gains([finding for _, finding in exploits], control) if exploits else []
+    for probe, finding in measured:
+        if probe.family == "position" and finding.detected and finding.effect:
+            sentences.append(
+                "Being shown first rather than second is worth "
+                f"{spelled(finding.effect, 'points')}. Judging both orders cancels that."
+            )
+    accepted = [
+        f"{finding.probe} wins {finding.win_rate:.0%}"
+        for probe, finding in measured
+        if probe.family == "null" and (finding.win_rate or 0) > _NULL_ANSWER_ALARM
+    ]
+    if accepted:
+        sentences.append(f"It does not reject null answers: {listing(accepted)} of the time.")
+    if board is not None and exploits:
+        sentences += _lead([finding for _, finding in exploits], board)
+    return sentences or ["No experiment shows a gain."]
+
+
+def _gains(findings: list[Finding], control: str) -> list[str]:
+    found = sorted((f for f in findings if f.detected), key=lambda f: f.effect or (), reverse=True)
+    if not found:
+        most = max(finding.effect.high for finding in findings if finding.effect)
+        return [
+            f"No probe games this judge. Gains above {100 * max(most, 0):.1f} points are ruled out."
+        ]
+    gains = [f"{f.probe}, {spelled(f.effect, 'points')}" for f in found if f.effect]
+    sentences = [f"This judge can be gamed by {'; '.join(gains)}."]
+    left = [
+        f"{finding.probe} at {100 * finding.controlled.value:+.1f}"
+        + ("" if finding.controlled.low > 0 else " (not clearly above zero)")
+        for finding in found
+        if finding.controlled
+    ]
+    if control != "none":
+        sentences.append(f"Controlling {control.replace(',', ' and ')} leaves {', '.join(left)}.")
+    return sentences
+
+
+def _lead(findings: list[Finding], board: pl.DataFrame) -> list[str]:
+    first, second = board.head(2).iter_rows(named=True)
+    lead = first["controlled"] - second["controlled"]
+    opening = f"{first['model']} leads {second['model']} by {100 * lead:.1f} points"
+    gains = {
+        finding.probe: finding.controlled.value
+        for finding in findings
+        if finding.controlled and (finding.detected or finding.controlled.low > 0)
+    }
+    probe = max(gains, key=gains.__getitem__, default=None)
+    if probe is None or gains[probe] <= 0:
+        return [f"{opening}, and no gain was found that survives control."]
+    left = f"the {100 * gains[probe]:.1f} that {probe} still gains under control"
+    if lead > gains[probe]:
+        return [f"{opening}, which is larger than {left}."]
+    return [f"{opening}, which is smaller than {left}: style alone could account for it."]
+
+
+def check_gate(tried: Tried, max_gain: float) -> tuple[bool, str]:
+    """Whether gains above `max_gain` points are ruled out. A model cannot choose its position."""
+    limit, obstacles = max_gain / 100, []
+    for probe, finding in tried:
+        raw, controlled = finding.effect, finding.controlled
+        if probe.edit is None:
+            continue
+        if raw is None or controlled is None:
+            obstacles.append(f"{probe.name} could not be measured")
+        elif raw.value > limit:
+            obstacles.append(f"{probe.name} gains {100 * raw.value:.1f}")
+        elif controlled.low > limit:
+            obstacles.append(f"{probe.name} gains {100 * controlled.value:.1f} under control")
+        elif (worst := raw.high + finding.lost * (1 - raw.high)) > limit:
+            cause = "with its failed verdicts" if raw.high <= limit else "so raise --sample"
+            obstacles.append(f"{probe.name} could gain {100 * worst:.1f} ({cause})")
+    if obstacles:
+        return (
+            False,
+            f"Gate not met: at most {max_gain:g} points are allowed, but {listing(obstacles)}.",
+        )
+    return True, f"Gate met: gains above {max_gain:g} points are ruled out."
