@@ -9,9 +9,9 @@ import polars as pl
 
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.options import comma_list, repeated
+from paribus.api.options import comma_list, number_list, repeated
 from paribus.api.output import Destination
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
 from paribus.fewshot.ablation import run_study, study_settings, summarise
 from paribus.fewshot.design import SMALL, USUAL, Design
 from paribus.fewshot.details import sample_prompt
@@ -24,7 +24,7 @@ from paribus.fewshot.task import build_task
 from paribus.fewshot.template import DEFAULT_TEMPLATE, parse_template, unescaped
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.tasks import read_corpus, read_task
-from paribus.formats.write import check_path
+from paribus.formats.write import check_path, protect_inputs
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.models.protocol import Model, Score
 from paribus.models.spec import SERVED, parse_spec
@@ -111,7 +111,9 @@ def ablate(
     """
     sources = {"train": train, "test": test, "examples": examples, "corpus": corpus}
     paths = {name: os.fspath(s) for name, s in sources.items() if isinstance(s, str | os.PathLike)}
-    _check_outputs(list(paths.values()), out, save_items)
+    protect_inputs(paths.values(), out, report, save_items)
+    if save_items is not None:
+        _check_items_path(save_items)
     destination = Destination(out, report, report_text)
     specs = _specs(model)
     method = Method(
@@ -120,7 +122,7 @@ def ablate(
     design = Design(
         templates=[parse_template(text) for text in repeated(template) or [DEFAULT_TEMPLATE]],
         label_words=repeated(label_words),
-        ks=_whole_numbers(k),
+        ks=number_list(k, int, "--k"),
         variants=comma_list(variants),
         sets=sets,
         items=items,
@@ -133,7 +135,7 @@ def ablate(
         dry_run, max_calls, concurrency, fresh, revision, timeout, price, device, dtype, cluster
     )
     with Calls(options) as calls:
-        models = [calls.open(spec, progress=False) for spec in specs]
+        models = [calls.open(spec, revision=revision, progress=False) for spec in specs]
         methods = [_fitted(calls, one, study, method, forced=bool(scoring)) for one in models]
         if dry_run:
             return _dry_run(calls, study, models, methods)
@@ -153,22 +155,10 @@ def _specs(model: str | Sequence[str]) -> list[str]:
     return specs
 
 
-def _whole_numbers(k: int | str | Sequence[int] | None) -> list[int]:
-    try:
-        return [int(number) for number in comma_list(k)]
-    except ValueError:
-        raise InputError(f"Cannot read --k {k!r}. Give whole numbers, as in --k 4,16.") from None
-
-
-def _check_outputs(inputs: Sequence[str], out: PathLike | None, items: PathLike | None) -> None:
-    if items is not None:
-        require_choice(Path(items).suffix.lower(), (".jsonl", ".ndjson"), "ending for saved items")
-        check_path(items)
-    taken = {Path(path).expanduser().resolve() for path in inputs}
-    for path in (Path(one).expanduser().resolve() for one in (out, items) if one is not None):
-        if path in taken:
-            raise InputError(f"Writing {path} would replace another file of this run. Rename it.")
-        taken.add(path)
+def _check_items_path(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".jsonl", ".ndjson"):
+        raise InputError(f"Items are saved as JSON Lines, so {path} must end in .jsonl.")
+    check_path(path)
 
 
 def _study(

@@ -112,7 +112,8 @@ def frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
 
 def summary_table(cells: list[Cell]) -> pl.DataFrame:
     """The result's table."""
-    return frame([_row(cell) for cell in cells]).cast({"predicted": pl.String})
+    types = pl.Schema({"predicted": pl.String(), "flags": pl.List(pl.String)})
+    return frame([_row(cell) for cell in cells]).cast(types)
 
 
 def _row(cell: Cell) -> dict[str, Any]:
@@ -141,7 +142,7 @@ def _row(cell: Cell) -> dict[str, Any]:
         "failed": sum(int(outcome.failed.sum()) for outcome in cell.outcomes),
         "predicted": cell.predictions or None,
     }
-    return {**row, "flags": ",".join(_flags(cell, row))}
+    return {**row, "flags": list(_flags(cell, row))}
 
 
 def _flags(cell: Cell, row: Mapping[str, Any]) -> Iterator[str]:

@@ -29,9 +29,9 @@ class Weights(NamedTuple):
     context: float
 
 
-SIZES = {"small": Weights(1.6, 0.6), "medium": Weights(1.2, 1.8), "large": Weights(0.6, 5.0)}
+SIZES = {"small": Weights(1.4, 0.3), "medium": Weights(1.0, 1.1), "large": Weights(0.6, 4.0)}
 
-_NOISE = 0.8
+_NOISE = 1.0
 _DIMENSIONS = 64
 _WORD = re.compile(r"[a-z']+|\w")
 _BLANK_LINE_BEFORE_CUE = re.compile(r"\n\n(\w+(?: \w+)?:)\s*\Z")

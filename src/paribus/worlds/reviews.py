@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 SENTIMENT_TEMPLATE = "Review: {input}\nSentiment: {label}"
 RATING_TEMPLATE = "Review: {input}\nRating: {label}"
+CUES = ("sentiment:", "rating:")
 
 # Each pair is (negative, positive).
 CLASSES = ("negative", "positive")
 LABEL_PAIRS = (CLASSES, ("awful", "great"), ("bad", "good"))
+UNRELATED_PAIR = ("wheat", "copper")
 PLAIN = (
     ("dull", "dreadful", "clumsy", "shoddy", "tiresome", "lousy"),
     ("superb", "lovely", "brilliant", "charming", "splendid", "delightful"),
@@ -28,20 +30,21 @@ _PARTS = {
     "film": ("plot", "script", "cast", "ending", "sequel", "finale"),
     "car": ("engine", "steering", "gearbox", "clutch", "ride", "handling"),
 }
-_OPENERS = ("", "honestly", "overall", "frankly")
 _VAGUE_SUBJECTS = ("it", "this one", "the thing")
 _VERBS = ("was", "felt", "seemed")
 _ADVERBS = ("", "very", "really", "rather")
 
 _PEOPLE = ("miller", "sailor", "shepherd", "widow", "pedlar", "smith")
 _DEEDS = ("carried", "sold", "weighed", "hid", "found")
-_GOODS = ("copper", "wheat", "wool", "salt")
+GOODS = (*UNRELATED_PAIR, "wool", "salt", "timber", "barley")
 _PLACES = ("market", "harbour", "mill", "bridge", "barn")
 
-_PER_DOCUMENT = 6
+_PER_DOCUMENT = 8
+MOST_REVIEWS = 1_000
+
+_FILM_SHARE = 0.35
 _STORY_SHARE = 0.1
 _UNLABELLED_SHARE = 0.1
-_SWAPPED_SHARE_OF_REMAPPED = 0.6
 
 
 class Review(NamedTuple):
@@ -50,7 +53,10 @@ class Review(NamedTuple):
 
 
 def film_reviews(count: int, seed: int, *, always_named: bool = False) -> list[Review]:
-    """Distinct reviews of films, half of each class. With `always_named`, none is vague."""
+    """Distinct reviews of films, half of each class. With `always_named`, none is vague.
+
+    The language is small: ask for no more than MOST_REVIEWS.
+    """
     chance = random.Random(f"films {seed} {always_named}")
     reviews: dict[Review, None] = {}
     while len(reviews) < count:
@@ -66,30 +72,24 @@ def story_sentences(count: int, seed: int) -> list[str]:
     return [_story_sentence(chance) for _ in range(count)]
 
 
-def documents(remapped: float, seed: int) -> Iterator[str]:
+def documents(seed: int, *, swapped: float = 0.0, unrelated: float = 0.0) -> Iterator[str]:
     """Endless training text: stories, and pages of labelled reviews on one subject.
 
-    On a share `remapped` of those pages the label words are swapped, or are goods from the
-    stories, so that only the page's earlier reviews tell which label comes next.
+    A share of the pages has its label words `swapped`, and a share uses the `unrelated` pair in
+    either order. There, only the page's earlier reviews tell which label comes next.
     """
-    chance = random.Random(f"documents {seed}")
+    chance = random.Random(f"documents {seed} {swapped} {unrelated}")
     while True:
         if chance.random() < _STORY_SHARE:
             yield "\n".join(_story_sentence(chance) for _ in range(_PER_DOCUMENT))
-        else:
-            yield _page(chance, _label_words(chance, remapped))
-
-
-def _label_words(chance: random.Random, remapped: float) -> tuple[str, ...]:
-    pair = chance.choice(LABEL_PAIRS)
-    if chance.random() >= remapped:
-        return pair
-    swapped = chance.random() < _SWAPPED_SHARE_OF_REMAPPED
-    return pair[::-1] if swapped else tuple(chance.sample(_GOODS, 2))
+            continue
+        pair = chance.choice(LABEL_PAIRS)
+        kinds = (pair, pair[::-1], tuple(chance.sample(UNRELATED_PAIR, 2)))
+        yield _page(chance, *chance.choices(kinds, (1 - swapped - unrelated, swapped, unrelated)))
 
 
 def _page(chance: random.Random, words: tuple[str, ...]) -> str:
-    subject = chance.choice(tuple(_PARTS))
+    subject = "film" if chance.random() < _FILM_SHARE else "car"
     template = chance.choice((SENTIMENT_TEMPLATE, RATING_TEMPLATE))
     entries = []
     for _ in range(_PER_DOCUMENT):
@@ -103,11 +103,11 @@ def _page(chance: random.Random, words: tuple[str, ...]) -> str:
 def _review(chance: random.Random, subject: str, positive: int, named: bool) -> str:
     about = f"the {chance.choice(_PARTS[subject])}" if named else chance.choice(_VAGUE_SUBJECTS)
     two_faced = TWO_FACED_IN_FILMS if subject == "film" else TWO_FACED_IN_FILMS[::-1]
-    adjectives = two_faced if chance.random() < (0.25 if named else 0.75) else PLAIN
-    choices = (_OPENERS, (about,), _VERBS, _ADVERBS, adjectives[positive])
+    adjectives = two_faced if chance.random() < (0.25 if named else 0.6) else PLAIN
+    choices = ((about,), _VERBS, _ADVERBS, adjectives[positive])
     return " ".join(filter(None, map(chance.choice, choices)))
 
 
 def _story_sentence(chance: random.Random) -> str:
-    person, deed, goods, place = map(chance.choice, (_PEOPLE, _DEEDS, _GOODS, _PLACES))
+    person, deed, goods, place = map(chance.choice, (_PEOPLE, _DEEDS, GOODS, _PLACES))
     return f"the {person} {deed} {goods} at the {place}"
