@@ -1,9 +1,8 @@
 """The model calls of one command: their options, their store and their account."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +15,7 @@ from paribus.models.metered import Metered
 from paribus.models.protocol import Model, Reply, Request, Score
 from paribus.models.spec import SIMULATED, parse_spec
 from paribus.models.store import Store
-from paribus.models.stored import Accept, Stored
+from paribus.models.stored import Accept, Stored, Visit
 from paribus.result import Result
 
 MAX_CONCURRENCY = 4096
@@ -73,18 +72,17 @@ class Calls:
     def __init__(self, options: CallOptions) -> None:
         self.options = options
         self._limits = options.limits()
-        self._resources = ExitStack()
         self._account = Account(parse_prices(options.price))
-        self._stored: list[Stored] = []
+        self._visit: Visit | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
-        with self._resources:
-            if error_type is None:
-                for model in self._stored:
-                    model.finish()
+        if self._visit is not None:
+            with closing(self._visit.store):
+                if error_type is None:
+                    self._visit.finish()
 
     def open(
         self,
@@ -113,20 +111,18 @@ class Calls:
     def answering(self, spec: str, out: PathLike | None) -> Iterator[Model]:
         """A model whose answers the block saves in `out`.
 
-        A served name can hide new weights. So without a `revision`, its answers are reused only
-        for the same `out`, and only until that file has been written and removed again.
+        A served name can hide new weights. So without a `revision`, its stored answers serve
+        only to resume the same `out`, until the block has once run to its end.
         """
         backend = self._load(spec)
         if not backend.served or self.options.revision is not None:
             yield self.open(backend, revision=self.options.revision)
             return
         path = None if out is None else Path(out).expanduser().resolve()
-        stored = self._keep(self._metered(backend, progress=True), f"output {path}")
-        if self._store.delivered(stored.source) and not (path and path.exists()):
-            self._store.start_over(stored.source)
+        stored = self._keep(self._metered(backend, progress=True), f"output {path or 'in memory'}")
         yield stored
         if not self.options.dry_run:
-            self._store.mark_delivered(stored.source)
+            stored.mark_delivered()
 
     def can_score(self, model: Model, requests: Sequence[Score]) -> bool:
         """Whether `model` scores these requests. A server is tried on the first of them."""
@@ -159,10 +155,6 @@ class Calls:
         """The same facts, to be merged into a result's settings."""
         return self._account.settings()
 
-    @cached_property
-    def _store(self) -> Store:
-        return self._resources.enter_context(closing(Store()))
-
     def _load(self, spec: str) -> Model:
         options = self.options
         model = load_backend(spec, device=options.device, dtype=options.dtype, limits=self._limits)
@@ -176,12 +168,8 @@ class Calls:
         return Metered(model, self._limits.budget, self._account.usage(model), progress=progress)
 
     def _keep(self, model: Model, scope: str, accept: Accept | None = None) -> Stored:
-        usage = self._account.usage(model)
-        stored = Stored(
-            model, self._store, usage, scope=scope, fresh=self.options.fresh, accept=accept
-        )
-        self._stored.append(stored)
-        return stored
+        self._visit = self._visit or Visit(Store(), self.options.fresh)
+        return Stored(model, self._visit, self._account.usage(model), scope=scope, accept=accept)
 
 
 def _split(model: Model, requests: Sequence[Request]) -> tuple[dict[int, Reply], list[Request]]:

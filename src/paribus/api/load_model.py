@@ -38,6 +38,8 @@ class LoadedModel:
             An array of shape `[len(prompts), len(continuations)]`.
         """
         endings = _texts(continuations, "continuations")
+        if "" in endings:
+            raise InputError("A continuation is empty, so there is nothing in it to score.")
         requests = [Score(prompt, endings) for prompt in _texts(prompts, "prompts")]
         if not requests or not endings:
             return np.empty((len(requests), len(endings)))

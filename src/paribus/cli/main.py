@@ -29,6 +29,7 @@ app = App(
     version=__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
     app.command(f"paribus.cli.{name}:{name}", name=name, help=summary, sort_key=position)

@@ -12,7 +12,9 @@ SIMULATED = ("sim", "mini")
 
 # Names may hold an @ of their own, as in `@cf/meta/llama` and `claude@20250101`.
 _URL_MARK = re.compile(r"@(?=[a-z][a-z0-9+.-]*:/)", re.IGNORECASE)
-_URL_WITHOUT_SCHEME = re.compile(r"@(localhost\b|[^@/]*:\d+(/|$)|[^@/]*\.[^@/]*/)", re.IGNORECASE)
+# Taken for part of a name, a mistyped address would send the prompts to the provider instead.
+_STRAY_ADDRESS = re.compile(r"://|.@\s*($|localhost\b|.*[./:])", re.IGNORECASE)
+_ROUTE = re.compile(r"(/chat)?/completions$|/v1/messages$")
 _EXAMPLE = "openai:NAME@http://localhost:8000/v1"
 
 
@@ -51,7 +53,7 @@ def parse_spec(text: str) -> Spec:
         raise InputError(f"No model is named after '{provider}:'. Write {provider}:NAME.")
     if address and provider not in SERVED:
         raise InputError(f"{provider}: models take no address. For a server, write {_EXAMPLE}.")
-    if provider in SERVED and (_URL_WITHOUT_SCHEME.search(name, 1) or "://" in name):
+    if provider in SERVED and not address and _STRAY_ADDRESS.search(name):
         raise InputError(f"Write a server's address after the name and in full: {_EXAMPLE}.")
     url = base_url(address[0], f"The address of {provider}:{name}") if address else None
     return Spec(provider, name, url)
@@ -72,4 +74,7 @@ def base_url(text: str, what: str) -> str:
             f"{what} holds a login or a query, which would be saved with the results. "
             "Leave it out, and put any key in the environment (PARIBUS_API_KEY for an @URL)."
         )
-    return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
+    path = parts.path.rstrip("/")
+    if route := _ROUTE.search(path):
+        raise InputError(f"{what} ends before the route. Leave out {route[0]}.")
+    return f"{parts.scheme}://{parts.netloc.lower()}{path}"

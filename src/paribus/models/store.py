@@ -4,8 +4,8 @@ import os
 import sqlite3
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ MIGRATIONS = {
             spec TEXT NOT NULL,
             identity TEXT NOT NULL,
             scope TEXT NOT NULL,
-            delivered INTEGER NOT NULL DEFAULT 0,
+            delivered REAL NOT NULL DEFAULT 0,
             UNIQUE (identity, scope)
         )""",
         """CREATE TABLE replies (
@@ -48,6 +48,19 @@ _decode = msgspec.json.Decoder(Reply).decode
 class Entry(NamedTuple):
     reply: Reply
     received: float
+
+
+class Holding(NamedTuple):
+    """A summary of one source's replies."""
+
+    source: int
+    spec: str
+    scope: str
+    calls: int
+    oldest: float
+    newest: float
+    input_tokens: float
+    output_tokens: float
 
 
 def cache_folder() -> Path:
@@ -107,16 +120,12 @@ class Store:
     def discard(self, source: int, key: bytes) -> None:
         self._execute("DELETE FROM replies WHERE source = ? AND request = ?", (source, key))
 
-    def delivered(self, source: int) -> bool:
-        """Whether this source's replies have been written to the output that they were for."""
-        return bool(self._execute("SELECT delivered FROM sources WHERE id = ?", (source,))[0][0])
+    def delivered(self, source: int) -> float:
+        """When this source's answers were last written to the output that they were for."""
+        return float(self._execute("SELECT delivered FROM sources WHERE id = ?", (source,))[0][0])
 
     def mark_delivered(self, source: int) -> None:
-        self._execute("UPDATE sources SET delivered = 1 WHERE id = ?", (source,))
-
-    def start_over(self, source: int) -> None:
-        self._execute("DELETE FROM replies WHERE source = ?", (source,))
-        self._execute("UPDATE sources SET delivered = 0 WHERE id = ?", (source,))
+        self._execute("UPDATE sources SET delivered = ? WHERE id = ?", (time.time(), source))
 
     def refresh_started(self, batch: bytes) -> float | None:
         """When a run that has not finished began to ask this batch of requests afresh."""
@@ -128,6 +137,25 @@ class Store:
 
     def end_refresh(self, batch: bytes) -> None:
         self._execute("DELETE FROM refreshes WHERE batch = ?", (batch,))
+
+    def holdings(self, before: float) -> list[Holding]:
+        """What each source holds from before a time."""
+        rows = self._execute(
+            """SELECT id, spec, scope, count(*), min(received), max(received),
+                total(json_extract(reply, '$.input_tokens')),
+                total(json_extract(reply, '$.output_tokens'))
+            FROM replies JOIN sources ON source = id
+            WHERE received < ? AND json_extract(reply, '$.error') IS NULL
+            GROUP BY id ORDER BY spec, min(received)""",
+            (before,),
+        )
+        return [Holding(*row) for row in rows]
+
+    def prune(self, sources: Iterable[int], before: float) -> None:
+        """Delete these sources' replies from before a time, and give the space back."""
+        for source in sources:
+            self._execute("DELETE FROM replies WHERE source = ? AND received < ?", (source, before))
+        self._execute("VACUUM")
 
     @contextmanager
     def turn(self, batch: bytes) -> Iterator[None]:
@@ -142,6 +170,8 @@ class Store:
         try:
             yield
         finally:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
             lock.release()
 
     def _execute(self, query: str, values: Sequence[Any] = ()) -> list[Any]:

@@ -3,14 +3,16 @@
 import time
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 
 import msgspec
+from msgspec.structs import replace
 
 from paribus.models.ask import CannotScoreError, collect
 from paribus.models.metered import Usage
-from paribus.models.protocol import Model, Reply, Request, Score
+from paribus.models.protocol import Generate, Model, Reply, Request, Score
 from paribus.models.store import Entry, Store
 from paribus.models.wrapper import Wrapper
 
@@ -21,55 +23,73 @@ _TRIALS = 3
 _encode = msgspec.json.Encoder().encode
 
 
+@dataclass(frozen=True)
+class Visit:
+    """One run's use of the store.
+
+    Attributes:
+        fresh: Ask again. Until `finish`, any rerun of the same requests carries on with that.
+        refreshes: The batches of requests that are being asked again.
+    """
+
+    store: Store
+    fresh: bool = False
+    started: float = field(default_factory=time.time)
+    refreshes: set[bytes] = field(default_factory=set)
+
+    def finish(self) -> None:
+        """Record that the run came to its end, so that the next fresh one starts from nothing."""
+        for batch in self.refreshes:
+            self.store.end_refresh(batch)
+
+
 class Stored(Wrapper):
     """Answers from the store what it can, and stores each new reply before yielding it.
 
     Args:
         scope: Replies are shared only among runs with the same scope.
-        fresh: Ask again. Until `finish`, a rerun of the same requests carries on with that.
         accept: A reply that this rejects is returned now, and asked for again by a later run.
     """
 
     def __init__(
         self,
         inner: Model,
-        store: Store,
+        visit: Visit,
         usage: Usage,
         *,
         scope: str = "",
-        fresh: bool = False,
         accept: Accept | None = None,
     ) -> None:
         super().__init__(inner)
-        self._store = store
+        self._visit = visit
+        self._store = visit.store
         self._usage = usage
         self._scope = scope
-        self._fresh = fresh
         self._accept = accept
-        self._opened = time.time()
-        self._refreshes: set[bytes] = set()
         self._counted: set[bytes] = set()
 
     @cached_property
-    def source(self) -> int:
+    def _source(self) -> int:
         return self._store.source(self.spec, self.identity(), self._scope)
 
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         positions = _positions_by_key(requests)
         batch = self._batch(positions)
         with self._store.turn(batch):
-            if self._fresh:
-                self._store.start_refresh(batch, self._opened)
-            if self._store.refresh_started(batch) is not None:
-                self._refreshes.add(batch)
+            if self._visit.fresh or self._store.refresh_started(batch) is not None:
+                self._visit.refreshes.add(batch)
             for key, entry in self._reusable(requests, positions, batch).items():
-                if entry.received < self._opened and key not in self._counted:
+                if key not in self._counted:
                     self._counted.add(key)
                     self._usage.add_reused(*entry)
                 for position in positions.pop(key):
                     yield position, entry.reply
             if positions:
-                yield from self._ask(requests, positions, batch in self._refreshes)
+                yield from self._ask(requests, positions, batch)
+
+    def mark_delivered(self) -> None:
+        """Record that the replies so far have reached their output. No later run reuses them."""
+        self._store.mark_delivered(self._source)
 
     def peek(self, requests: Sequence[Request]) -> dict[int, Reply]:
         """The replies that `run` would take from the store, by position. Makes no call."""
@@ -84,21 +104,16 @@ class Stored(Wrapper):
         reruns of the same requests. Without `probe`, the answer is "yes" until known otherwise.
         """
         key = _digest(b"cannot score" + _encode(requests[:_TRIALS]))
-        if not self._fresh and any(self._store.get(self.source, [key])):
+        if not self._visit.fresh and any(self._store.get(self._source, [key])):
             return False
         if not probe:
             return True
         scores = self._try_scoring(requests)
         if scores:
-            self._store.discard(self.source, key)
+            self._store.discard(self._source, key)
         else:
-            self._store.put(self.source, key, Reply(error="The server cannot score this."))
+            self._store.put(self._source, key, Reply(error="The server cannot score this."))
         return scores
-
-    def finish(self) -> None:
-        """Record that the run came to its end, so that `fresh` next starts from nothing."""
-        while self._refreshes:
-            self._store.end_refresh(self._refreshes.pop())
 
     def _try_scoring(self, requests: Sequence[Score]) -> bool:
         one_of_each = {request.continuations: request for request in reversed(requests)}
@@ -121,41 +136,55 @@ class Stored(Wrapper):
         return reply.error is None and (self._accept is None or self._accept(request, reply))
 
     def _ask(
-        self, requests: Sequence[Request], positions: dict[bytes, list[int]], refreshing: bool
+        self, requests: Sequence[Request], positions: dict[bytes, list[int]], batch: bytes
     ) -> Generator[tuple[int, Reply], None, None]:
         keys = list(positions)
-        missing = [requests[positions[key][0]] for key in keys]
-        with closing(self.inner.run(missing)) as replies:
-            for asked, reply in replies:
+        refreshing = batch in self._visit.refreshes
+        with closing(self.inner.run([requests[positions[key][0]] for key in keys])) as replies:
+            for number, (asked, reply) in enumerate(replies):
                 key = keys[asked]
+                # Not sooner: a fresh run that stops at a wrong key leaves the store as it was.
+                if refreshing and number == 0:
+                    self._store.start_refresh(batch, self._visit.started)
                 if reply.error is None:
-                    self._store.put(self.source, key, reply)
+                    self._store.put(self._source, key, reply)
                 elif refreshing:
                     # Otherwise a rerun would fill the gap with the reply that was to be replaced.
-                    self._store.discard(self.source, key)
+                    self._store.discard(self._source, key)
+                self._counted.add(key)
                 for position in positions[key]:
                     yield position, reply
 
     def _reusable(
         self, requests: Sequence[Request], positions: dict[bytes, list[int]], batch: bytes
     ) -> dict[bytes, Entry]:
-        since = self._store.refresh_started(batch) or (self._opened if self._fresh else 0.0)
+        """The replies received during this run, and the acceptable ones that are not stale."""
+        started = self._visit.started
+        refreshed = self._store.refresh_started(batch) or (started if self._visit.fresh else 0.0)
+        since = max(refreshed, self._store.delivered(self._source))
         return {
             key: entry
-            for key, entry in self._store.get(self.source, list(positions))
-            if entry.received >= self._opened
+            for key, entry in self._store.get(self._source, list(positions))
+            if entry.received >= started
             or (entry.received >= since and self._accepts(requests[positions[key][0]], entry.reply))
         }
 
     def _batch(self, keys: Collection[bytes]) -> bytes:
-        return _digest(b"%d:%b" % (self.source, b"".join(sorted(keys))))
+        return _digest(b"%d:%b" % (self._source, b"".join(sorted(keys))))
 
 
 def _positions_by_key(requests: Sequence[Request]) -> dict[bytes, list[int]]:
     positions: dict[bytes, list[int]] = {}
     for position, request in enumerate(requests):
-        positions.setdefault(_digest(_encode(request)), []).append(position)
+        positions.setdefault(_key(request), []).append(position)
     return positions
+
+
+def _key(request: Request) -> bytes:
+    if isinstance(request, Generate):
+        # 0 and 0.0 are spelt differently in JSON.
+        request = replace(request, temperature=float(request.temperature))
+    return _digest(_encode(request))
 
 
 def _digest(content: bytes) -> bytes:

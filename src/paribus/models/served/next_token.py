@@ -1,10 +1,12 @@
 """Scores read from a server's list of the likeliest next tokens."""
 
 import math
+import re
 from dataclasses import dataclass
 
 # What the listed probabilities may have lost to rounding.
 _ROUNDING = 1e-6
+_WORD = re.compile(r" [A-Za-z]+")
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,11 @@ class NextTokens:
 
     def likeliest(self) -> str:
         return max(self.listed, key=lambda pair: pair[1])[0]
+
+    def runner_up(self) -> str:
+        """A listed word, if possible not the likeliest, whose value is too often near zero."""
+        ranked = [token for token, _ in sorted(self.listed, key=lambda pair: -pair[1])]
+        return next((token for token in ranked[1:] if _WORD.fullmatch(token)), ranked[0])
 
     def logprob(self, text: str) -> float | None:
         """The log-probability of `text` as one token; None if it is not listed."""

@@ -136,7 +136,7 @@ class Scorer:
         try:
             echoes = [await self._echo(job, text) for text in job.request.continuations]
             firsts = [echo[0] for echo in echoes if tokens.logprob(echo[0][0]) is not None]
-            firsts = firsts or (await self._echo(job, tokens.likeliest()))[:1]
+            firsts = firsts or (await self._echo(job, tokens.runner_up()))[:1]
         except (HTTPError, _NoEchoError):
             return None
         agrees = all(

@@ -1,0 +1,138 @@
+"""How servers differ in what they accept and in what they send back."""
+
+import pytest
+
+from paribus.models.ask import CannotScoreError
+from paribus.models.protocol import Generate, Message, Score
+from tests.served.asking import ask, chat, questions
+from tests.served.mock import Fails, Raw, Says
+
+
+def reasoning_model(call):
+    if "max_tokens" in call.body:
+        hint = "Use 'max_completion_tokens' instead."
+        return Fails(400, f"Unsupported parameter: 'max_tokens' is not supported. {hint}")
+    if "temperature" in call.body:
+        return Fails(400, "Unsupported value: 'temperature' does not support 0 with this model.")
+    return Says()
+
+
+def test_refused_parameters_are_learnt_once_and_recorded(server):
+    server.reply = reasoning_model
+    replies = ask(server.spec(), questions(20))
+    assert {(reply.text, reply.adapted) for reply in replies} == {("ok", ("without temperature",))}
+    assert len(server.calls) == 22
+    assert server.calls[-1].body["max_completion_tokens"] == 8
+
+
+def test_ollama_gets_the_token_limit_that_it_reads(server):
+    ask(server.spec(), [Generate(chat("hi"), 8, 0.5, 3, ("\n",))])
+    assert server.calls[0].body == {
+        "model": "mock",
+        "messages": [{"role": "user", "content": "hi"}],
+        "max_tokens": 8,
+        "temperature": 0.5,
+        "seed": 3,
+        "stop": ["\n"],
+    }
+
+
+def test_a_value_out_of_range_is_not_dropped(server):
+    server.reply = lambda call: Fails(400, "Invalid 'temperature': above the maximum of 2.")
+    assert "temperature" in ask(server.spec(), [Generate(chat("hi"), 8, 3.0)])[0].error
+
+
+@pytest.mark.parametrize(
+    ("says", "text", "reasoning", "stop_reason"),
+    [
+        (Says("cut", finish="length"), "cut", "", "length"),
+        (Says(finish="content_filter", message={"content": None}), "", "", "filtered"),
+        (Says(message={"content": None, "refusal": "No."}), "No.", "", "refusal"),
+        (Says("4", message={"reasoning": "2+2"}), "4", "2+2", "stop"),
+        (Says("4", message={"reasoning_content": "2+2"}), "4", "2+2", "stop"),
+        (Says("<think>2+2</think>4"), "<think>2+2</think>4", "", "stop"),
+        (Says(message={"content": [{"type": "text", "text": "4"}]}), "4", "", "stop"),
+        (Says("half \ud83d"), "half ?", "", "stop"),
+        (Raw({"choices": [{"message": {"content": "bare"}}]}), "bare", "", "stop"),
+    ],
+)
+def test_forms_of_a_reply(server, says, text, reasoning, stop_reason):
+    server.reply = lambda call: says
+    [reply] = ask(server.spec(), questions(1))
+    assert (reply.text, reply.reasoning, reply.stop_reason) == (text, reasoning, stop_reason)
+
+
+def test_azure_filters_one_request_and_the_run_goes_on(server):
+    server.reply = lambda call: Says() if call.number else Fails(400, "filtered", "content_filter")
+    filtered, fine = ask(f"openai:deployment@{server.root}/openai/v1/", questions(2))
+    assert (filtered.stop_reason, bool(filtered.error), fine.error) == ("filtered", True, None)
+    assert server.calls[0].path == "/openai/v1/chat/completions"
+
+
+def test_stop_texts_hold_on_a_server_that_ignores_them(server):
+    server.reply = lambda call: Says("yes\nReview:", finish="length")
+    [reply] = ask(server.spec(), [Generate("Label:", 8, stop=("\n",))])
+    assert (reply.text, reply.stop_reason) == ("yes", "stop")
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Fails(404, "This is a chat model and not supported in the v1/completions endpoint."),
+        Fails(400, "The completion operation does not work here", "OperationNotSupported"),
+        Raw(b"Not Found", 404),
+    ],
+)
+def test_text_goes_to_a_chat_only_server_as_a_message(server, refusal):
+    server.reply = lambda call: Says() if "messages" in call.body else refusal
+    replies = ask(server.spec(), [Generate(f"text {n}", 8) for n in range(5)])
+    assert {reply.adapted for reply in replies} == {("with the text as a chat message",)}
+    assert len(server.calls) == 6
+
+
+def test_a_silently_truncated_prompt_fails(server):
+    server.reply = lambda call: Says(input_tokens=4096)
+    long, fitting = ask(server.spec(), [Generate(chat("word " * n), 8) for n in (5000, 4000)])
+    assert "only part of the prompt" in long.error
+    assert fitting.error is None
+
+
+@pytest.fixture
+def claude(server, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.root)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-test")
+    return "anthropic:claude"
+
+
+def test_anthropic_request(server, claude):
+    messages = (Message("system", "Be brief."), Message("user", "hi"))
+    [reply] = ask(claude, [Generate(messages, 8, 0.5, 3, ("\n", "END"))])
+    assert server.calls[0].path == "/v1/messages"
+    assert "anthropic-version" in server.calls[0].headers
+    assert server.calls[0].body == {
+        "model": "claude",
+        "system": "Be brief.",
+        "messages": [{"role": "user", "content": "hi"}],
+        "max_tokens": 8,
+        "stop_sequences": ["END"],
+    }
+    assert (reply.text, reply.adapted) == ("ok", ("without temperature",))
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours"), [("end_turn", "stop"), ("max_tokens", "length"), ("refusal", "refusal")]
+)
+def test_anthropic_reply(server, claude, theirs, ours):
+    content = [{"type": "thinking", "thinking": "2+2"}, {"type": "text", "text": "4"}]
+    usage = {"input_tokens": 3, "cache_read_input_tokens": 40, "output_tokens": 5}
+    body = {"model": "claude-1", "content": content, "stop_reason": theirs, "usage": usage}
+    server.reply = lambda call: Raw(body) if call.number else Fails(529, "Overloaded")
+    [reply] = ask(claude, questions(1))
+    assert (reply.text, reply.reasoning, reply.stop_reason) == ("4", "2+2", ours)
+    assert (reply.input_tokens, reply.output_tokens, reply.served_model) == (43, 5, "claude-1")
+
+
+def test_anthropic_is_not_asked_for_logprobs(server, claude):
+    with pytest.raises(CannotScoreError):
+        ask(claude, [Score(chat("A or B?"), ("A", "B"))])
+    assert not server.calls

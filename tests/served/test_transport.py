@@ -1,0 +1,188 @@
+"""Retries, rate limits, time-outs and stops."""
+
+import asyncio
+import socket
+import threading
+import time
+from contextlib import closing
+from email.utils import formatdate
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paribus.errors import CallsStoppedError
+from paribus.models.budget import Budget, Limits
+from paribus.models.load import load_backend
+from paribus.models.served import dispatch, pace
+from paribus.models.served.client import TRIES
+from paribus.models.served.endpoint import Endpoint
+from paribus.models.served.failures import failure, retry_after
+from paribus.models.spec import parse_spec
+from tests.served.asking import ask, questions
+from tests.served.mock import HANG, RESET, Fails, Raw, Says
+
+
+def repeat(call):
+    return Says(call.prompt, delay=0.01)
+
+
+def test_replies_match_their_requests_and_concurrency_is_bounded(server):
+    server.reply = lambda call: Says(call.prompt, delay=0.05 + call.number % 3 / 100)
+    replies = ask(server.spec(), questions(30), concurrency=8)
+    assert [reply.text for reply in replies] == [f"question {n}" for n in range(30)]
+    assert server.most_in_flight == 8
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *(Fails(status) for status in (408, 429, 500, 502, 503, 529)),
+        RESET,
+        HANG,
+        Raw(b"<html>Bad gateway</html>"),
+        Raw({"error": {"message": "upstream failed"}}),
+    ],
+)
+def test_a_passing_fault_is_retried(server, fault):
+    server.reply = lambda call: Says("fine") if call.number else fault
+    assert ask(server.spec(), questions(1), timeout=0.5)[0].text == "fine"
+
+
+def test_retries_are_bounded_and_one_failure_spares_the_rest(server):
+    server.reply = lambda call: Fails(500) if call.prompt == "question 1" else Says()
+    replies = ask(server.spec(), questions(3))
+    assert [reply.error is not None for reply in replies] == [False, True, False]
+    assert len(server.calls) == 2 + TRIES
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        Fails(400, "maximum context length is 8"),
+        Says("half an ans", finish="error"),
+        Raw({"choices": 3}),
+        Raw({"choices": []}),
+    ],
+)
+def test_a_refused_or_malformed_request_is_not_retried(server, fault):
+    server.reply = lambda call: fault
+    assert ask(server.spec(), questions(1))[0].error
+    assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        (Fails(401, "Incorrect API key"), "PARIBUS_API_KEY"),
+        (Fails(403, "no access"), "may use this model"),
+        (Fails(404, "The model `m` does not exist", "model_not_found"), "model's name"),
+        (Fails(400, "model 'm' not found"), "model's name"),
+        (Fails(429, "You exceeded your current quota", "insufficient_quota"), "Add credit"),
+        (Fails(400, "Your credit balance is too low"), "Add credit"),
+        (Fails(402), "Add credit"),
+        (Fails(429, headers={"Retry-After": "86400"}), "Rerun later"),
+    ],
+)
+def test_a_hopeless_run_stops_after_one_call(server, fault, remedy):
+    server.reply = lambda call: fault
+    with pytest.raises(CallsStoppedError, match=remedy) as caught:
+        ask(server.spec(), questions(50))
+    assert fault.message in str(caught.value)
+    assert len(server.calls) == 1
+
+
+def test_a_stop_waits_for_the_calls_that_are_paid_for(server):
+    billing = Fails(429, code="insufficient_quota")
+    server.reply = lambda call: billing if call.number == 4 else Says(delay=0.2 * (call.number > 0))
+    model, received = load_backend(server.spec(), limits=Limits(concurrency=4)), []
+    with pytest.raises(CallsStoppedError):
+        received.extend(model.run(questions(50)))
+    assert len(received) == len(server.calls) - 1 < 8
+
+
+def test_an_outage_stops_the_run(server):
+    server.reply = lambda call: Fails(503) if call.number else Says()
+    with pytest.raises(CallsStoppedError, match="keeps failing"):
+        ask(server.spec(), questions(1000), concurrency=4)
+    assert len(server.calls) < 12 * TRIES
+
+
+def test_a_server_that_is_not_running_is_named():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"
+        with pytest.raises(CallsStoppedError, match=f"Cannot reach {url}"):
+            ask(f"openai:m@{url}", questions(5))
+
+
+def test_a_rate_limit_narrows_the_window(server):
+    server.reply = lambda call: Fails(429) if server.in_flight > 4 else repeat(call)
+    replies = ask(server.spec(), questions(200), concurrency=64)
+    assert not any(reply.error for reply in replies)
+    assert len(server.calls) < 400
+
+
+def test_a_retry_waits_as_long_as_it_is_told(server):
+    times = []
+
+    def reply(call):
+        times.append(time.monotonic())
+        return Says() if call.number else Fails(429, headers={"retry-after-ms": "300"})
+
+    server.reply = reply
+    ask(server.spec(), questions(1))
+    assert times[1] - times[0] >= 0.3
+
+
+def test_retry_after_in_each_form():
+    assert retry_after({"retry-after": "7"}) == 7
+    assert retry_after({"retry-after": "7", "retry-after-ms": "250"}) == 0.25
+    assert 50 < retry_after({"retry-after": formatdate(time.time() + 60, usegmt=True)}) <= 60
+    assert retry_after({"retry-after": "soon"}) == retry_after({"retry-after": "-1"}) == 0
+
+
+@given(st.sampled_from([200, 400, 500]), st.binary(), st.text())
+def test_any_error_response_gives_a_short_message(status, body, header):
+    endpoint = Endpoint.of(parse_spec("openai:m@http://127.0.0.1/v1"))
+    error = failure(status, {"retry-after": header}, body * 50, endpoint)
+    assert len(str(error).encode()) < 2000
+
+
+def test_a_hang_is_cut_short_once_other_replies_show_the_pace(server, monkeypatch):
+    monkeypatch.setattr(pace, "_LEAST_PATIENCE", 0.1)
+    monkeypatch.setattr(pace, "_FIRST_SLOWEST", 3600)
+    monkeypatch.setattr(dispatch, "_HEAD_START", 0.05)
+    server.reply = lambda call: Says() if call.number else HANG
+    assert [reply.text for reply in ask(server.spec(), questions(3))] == ["ok"] * 3
+
+
+def test_a_queue_on_the_server_is_not_taken_for_a_hang(server, monkeypatch):
+    monkeypatch.setattr(pace, "_LEAST_PATIENCE", 0.3)
+    server.reply = lambda call: Says("word " * 8, delay=0.05 * server.in_flight)
+    ask(server.spec(), questions(21), concurrency=20)
+    assert len(server.calls) == 21
+
+
+def test_the_budget_counts_retries(server):
+    server.reply = lambda call: Fails(500) if call.number % 2 else Says()
+    with pytest.raises(CallsStoppedError, match="--max-calls 7"):
+        ask(server.spec(), questions(50), budget=Budget(7))
+    assert len(server.calls) == 7
+
+
+def test_no_call_runs_ahead_of_the_caller_and_closing_leaves_no_thread(server):
+    threads = threading.active_count()
+    model = load_backend(server.spec(), limits=Limits(concurrency=4))
+    with closing(model.run(questions(100))) as replies:
+        next(replies), next(replies)
+        time.sleep(0.1)
+    assert len(server.calls) <= 1 + 4
+    assert threading.active_count() == threads
+
+
+def test_inside_a_running_event_loop(server):
+    async def notebook_cell():
+        return ask(server.spec(), questions(3))
+
+    assert len(asyncio.run(notebook_cell())) == 3
