@@ -19,11 +19,12 @@ from paribus.formats.prompts import (
 from paribus.formats.table import Table, TableSource, read_table
 
 ANSWER_SCHEMA = pl.Schema(
-    {**PROMPT_SCHEMA, "model": pl.String, "answer": pl.String, "cut_off": pl.Boolean}
+    {**PROMPT_SCHEMA, "model": pl.String(), "answer": pl.String(), "cut_off": pl.Boolean()}
 )
 
 _ANSWER_COLUMNS = ("answer", "output", "response", "completion")
 _NESTED_COLUMNS = ("choices", "messages")
+_CHAT_TYPE = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
 # What FastChat and Arena-Hard write in place of an answer when the call failed.
 _FAILED_CALL = "$ERROR$"
 
@@ -35,15 +36,20 @@ def read_answers(source: TableSource, model: str | None = None) -> pl.DataFrame:
     a failed call. Rows that name no model get `model`, else the file's name.
     """
     table = read_table(source, expect=(*_ANSWER_COLUMNS, *_NESTED_COLUMNS))
+    return answers_in(table, model or _name_of(source))
+
+
+def answers_in(table: Table, model: str | None = None) -> pl.DataFrame:
+    """`read_answers` for a table that is already open."""
     _require_columns(table)
     rows = prompt_columns(table).with_columns(
-        model=_models(table, model or _name_of(source)),
+        model=_models(table, model),
         cut_off=optional_text(table, ("stop_reason", "finish_reason"))
         .is_in(["length", "max_tokens"])
         .fill_null(False),
     )
     if column := table.first_of(*_ANSWER_COLUMNS):
-        rows = rows.with_columns(answer=table.text(column).fill_null(""))
+        rows = rows.with_columns(answer=_plain_answers(table, column))
     else:
         rows = _from_choices(table, rows) if "choices" in table else _from_messages(table, rows)
     unknown = rows.filter(pl.col("prompt_id").is_null(), pl.col("prompt").is_null())
@@ -53,6 +59,18 @@ def read_answers(source: TableSource, model: str | None = None) -> pl.DataFrame:
     return rows.with_columns(pl.when(answer != _FAILED_CALL).then(answer)).select(
         ANSWER_SCHEMA.names()
     )
+
+
+def as_saved(answers: pl.DataFrame) -> pl.DataFrame:
+    """Answers as a file holds them: a chat in the `prompt` column, and no idle columns."""
+    messages = answers["messages"]
+    if messages.has_nulls():
+        prompt = messages.fill_null(answers["prompt"])
+    else:
+        prompt = messages.str.json_decode(_CHAT_TYPE)
+    optional = ("prompt_id", "category", "reference", "served_model")
+    idle = [name for name in optional if answers[name].is_null().all()]
+    return answers.with_columns(prompt=prompt).drop("messages", "turn", *idle)
 
 
 def _require_columns(table: Table) -> None:
@@ -77,6 +95,12 @@ def _models(table: Table, default: str | None) -> pl.Series:
         return models.fill_null(default)
     table.refuse(models.is_null(), "the answer has no `model`.")
     return models
+
+
+def _plain_answers(table: Table, column: str) -> pl.Series:
+    """A blank cell is an empty answer, which loses, unless the row records an `error`."""
+    answers = table.text(column).fill_null("")
+    return answers.set((answers == "") & optional_text(table, ["error"]).is_not_null(), None)
 
 
 def _from_choices(table: Table, rows: pl.DataFrame) -> pl.DataFrame:

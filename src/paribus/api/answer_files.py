@@ -1,0 +1,129 @@
+"""Answers from several files, as one table in which a name stands for one model."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from paribus.errors import InputError, listing
+from paribus.formats.answers import read_answers
+from paribus.formats.prompts import questions_beside, read_prompts
+from paribus.formats.table import PathLike, TableSource
+from paribus.formats.write import TABLE_SUFFIXES
+from paribus.pairwise.judging.keys import text_key
+from paribus.pairwise.judging.matching import with_prompts
+
+
+class _Part(NamedTuple):
+    """One model's answers in one source."""
+
+    source: str
+    model: str
+    answers: pl.DataFrame
+
+
+def each_source(given: Sequence[Any]) -> list[TableSource]:
+    """The sources among arguments that may each be one source or a list of them."""
+    return [s for one in given for s in (one if isinstance(one, list | tuple) else [one])]
+
+
+def paths_among(*sources: TableSource | None) -> list[PathLike]:
+    """The sources that are not frames."""
+    return [source for source in sources if isinstance(source, str | os.PathLike)]
+
+
+def load_answers(
+    source: TableSource, prompts: pl.DataFrame | None, default_name: str | None = None
+) -> pl.DataFrame:
+    """Read answers, taking what they lack from `prompts` or from their folder's question file."""
+    answers = read_answers(source, None if paths_among(source) else default_name)
+    if prompts is None and isinstance(source, str | os.PathLike):
+        beside = questions_beside(source)
+        prompts = None if beside is None else read_prompts(beside)
+    return answers if prompts is None else with_prompts(answers, prompts)
+
+
+def gather_answers(
+    sources: Sequence[TableSource], baseline: TableSource | None, prompts: pl.DataFrame | None
+) -> tuple[pl.DataFrame, str | None, list[str]]:
+    """All the answers, the baseline's name, and remarks on any model that had to be renamed.
+
+    `baseline` is a source of one model's answers, or the name of a model in `sources`.
+    """
+    parts = [
+        part
+        for number, source in enumerate(_files(sources), 1)
+        for part in _parts(source, prompts, f"model {number}")
+    ]
+    names = list(dict.fromkeys(part.model for part in parts))
+    remarks: list[str] = []
+    if baseline is None or (isinstance(baseline, str) and baseline in names):
+        return pl.concat(p.answers for p in _told_apart(parts, remarks)), baseline, remarks
+    base = _baseline(baseline, prompts, names)
+    # A pattern such as answers/* takes in the baseline's own file too.
+    others = [part for part in parts if not _same_answers(part, base)] or parts
+    base, *others = _told_apart([base, *others], remarks)
+    return pl.concat(part.answers for part in [*others, base]), base.model, remarks
+
+
+def _files(sources: Sequence[TableSource]) -> Iterator[TableSource]:
+    if not sources:
+        raise InputError("Name at least one file of answers.")
+    for source in sources:
+        if not isinstance(source, str | os.PathLike) or not Path(source).expanduser().is_dir():
+            yield source
+            continue
+        inside = sorted(Path(source).expanduser().glob("[!.]*"))
+        tables = [f for f in inside if f.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)]
+        if not tables:
+            raise InputError(f"The folder {source} holds no file of answers.")
+        yield from tables
+
+
+def _parts(source: TableSource, prompts: pl.DataFrame | None, default_name: str) -> list[_Part]:
+    label = os.fspath(source) if isinstance(source, str | os.PathLike) else default_name
+    by_model = load_answers(source, prompts, default_name).partition_by("model")
+    return [_Part(label, answers["model"][0], answers) for answers in by_model]
+
+
+def _baseline(source: TableSource, prompts: pl.DataFrame | None, names: list[str]) -> _Part:
+    if isinstance(source, str | os.PathLike) and not Path(source).expanduser().exists():
+        raise InputError(
+            f"The baseline {source} is neither a file nor one of the models: {listing(names)}."
+        )
+    base, *others = _parts(source, prompts, "baseline")
+    if others:
+        raise InputError(
+            f"{base.source} holds several models ({listing(p.model for p in [base, *others])}). "
+            "List it among the answers, and give the baseline's name with --baseline."
+        )
+    return base
+
+
+def _same_answers(one: _Part, other: _Part) -> bool:
+    def said(part: _Part) -> pl.Series:
+        return part.answers.select(text_key("answer")).to_series().sort()
+
+    return one.model == other.model and said(one).equals(said(other))
+
+
+def _told_apart(parts: list[_Part], remarks: list[str]) -> list[_Part]:
+    """Sources that give one name to answers to the same prompts hold different models."""
+    kept: list[_Part] = []
+    for part in parts:
+        if any(part.model == earlier.model and _overlap(part, earlier) for earlier in kept):
+            name = f"{part.model} ({part.source})"
+            remarks.append(f"Two sources name a model {part.model!r}. The second is {name!r}.")
+            part = _Part(part.source, name, part.answers.with_columns(model=pl.lit(name)))
+        kept.append(part)
+    return kept
+
+
+def _overlap(one: _Part, other: _Part) -> bool:
+    keys = (text_key("prompt"), pl.col("prompt_id"))
+    return any(
+        one.answers.select(key=key).join(other.answers.select(key=key), on="key", how="semi").height
+        for key in keys
+    )

@@ -1,0 +1,182 @@
+"""The model calls of `eval`: every model's answers, then its verdicts against the baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from paribus.api.answer_files import load_answers
+from paribus.api.answering import Answering, plan_calls, split_name
+from paribus.api.calls import Calls
+from paribus.api.eval_folder import EvalFolder, file_stem, prompt_set
+from paribus.api.judging import Judging, announce, judge_remarks
+from paribus.errors import CallsStoppedError, InputError, counted, listing
+from paribus.formats.answers import ANSWER_SCHEMA
+from paribus.formats.table import TableSource
+from paribus.models.spec import is_spec
+from paribus.pairwise.judging.answering import Sampling
+from paribus.pairwise.judging.judge import Judge
+from paribus.pairwise.judging.keys import text_key
+from paribus.pairwise.judging.matching import pair_up, with_prompts
+from paribus.pairwise.judging.tally import describe, is_complete
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A model in an evaluation: one to be asked, or one whose answers were given."""
+
+    name: str
+    source: Answering | pl.DataFrame
+
+
+class Evaluation:
+    """One run of `eval` on its folder. Creating it reads the inputs and makes no call."""
+
+    def __init__(
+        self,
+        folder: EvalFolder,
+        prompts: pl.DataFrame,
+        models: Sequence[TableSource],
+        baseline: TableSource,
+        system: str | None,
+        sampling: Sampling,
+        revision: str | None,
+    ) -> None:
+        self.remarks: list[str] = []
+        self.complete = True
+        self._folder, self._prompts, self._system = folder, prompts, system
+        self._sampling = sampling
+        self._prompt_set = prompt_set(prompts)
+        self._models = [e for model in models for e in self._entrants(model, "model", revision)]
+        # A new tag for the candidate's weights says nothing of the baseline's.
+        self._baseline, *others = self._entrants(baseline, "baseline", None)
+        self.names, self.baseline = [model.name for model in self._models], self._baseline.name
+        if others:
+            raise InputError("The baseline's answers are those of several models. Give one's.")
+        _require_distinct([*self.names, self.baseline])
+        self._earlier = folder.earlier_models(besides=self.names)
+
+    @property
+    def board(self) -> list[str]:
+        """Every model that will be on the board."""
+        earlier = (conditions["model_a"][0] for conditions in self._earlier.values())
+        return [*earlier, *self.names, self.baseline]
+
+    def run(self, calls: Calls, judges: Sequence[Judge], *, overwrite: bool) -> None:
+        """Answer and judge, or in a dry run count the calls that this would take."""
+        self._join_board(judges)
+        rows = {model.name: self._prepare(calls, model, overwrite) for model in self._models}
+        baseline = self._answers(calls, self._baseline, self._prepare_baseline(calls, overwrite))
+        own_pairs = baseline.select("prompt", answer_a="answer", answer_b="answer")
+        self._folder.check_baseline(self._earlier, judges[0].show(own_pairs))
+        jobs = []
+        for model in self._models:
+            answers = pl.concat([self._answers(calls, model, rows[model.name]), baseline])
+            pairs = pair_up(answers, self.baseline)[0]
+            job = Judging(
+                pairs.with_columns(prompt_set=pl.lit(self._prompt_set)),
+                judges,
+                self._folder.judgments(model.name),
+            )
+            job.check(overwrite=overwrite, new_answers=calls.options.fresh)
+            jobs.append(job)
+        if calls.options.dry_run:
+            self._plan(calls, jobs)
+        else:
+            self._judge(calls, jobs)
+
+    def _entrants(self, given: TableSource, unnamed: str, revision: str | None) -> list[Entrant]:
+        name, source = split_name(given) if isinstance(given, str) else (None, given)
+        if isinstance(source, str) and is_spec(source):
+            name = name or Answering.default_name(source)
+            out = self._folder.answers(name)
+            job = Answering(
+                source, name, self._prompts, self._system, self._sampling, revision, out
+            )
+            return [Entrant(name, replace(job, remarks=self.remarks))]
+        by_model = load_answers(source, None, unnamed).partition_by("model")
+        if name is not None:
+            by_model = [answers.with_columns(model=pl.lit(name)) for answers in by_model]
+        return [Entrant(answers["model"][0], self._on_prompts(answers)) for answers in by_model]
+
+    def _on_prompts(self, given: pl.DataFrame) -> pl.DataFrame:
+        """Keep given answers to the prompts of this evaluation, and say how they match."""
+        wanted = self._prompts.select(text_key("prompt")).to_series()
+        answers = with_prompts(given, self._prompts).drop_nulls("answer")
+        kept = answers.filter(text_key("prompt").is_in(wanted.implode()))
+        matched = kept.select(pl.struct("prompt_id", text_key("prompt")).n_unique()).item()
+        counts = (
+            f"{given['model'][0]}: {counted(matched, 'prompt')} matched, "
+            f"{max(wanted.len() - matched, 0):,} missing, "
+            f"{counted(kept.height - matched, 'duplicate')}, "
+            f"{counted(answers.height - kept.height, 'answer')} to other prompts."
+        )
+        if not matched:
+            raise InputError(f"{counts} Check that the file answers these prompts.")
+        if not matched == wanted.len() == answers.height:
+            announce([counts])
+            self.remarks.append(counts)
+        return kept
+
+    def _join_board(self, judges: Sequence[Judge]) -> None:
+        for earlier in self._earlier.values():
+            self._folder.check_conditions(earlier, self._prompt_set, self.baseline, judges)
+            for judge in judges:
+                modes = earlier.filter(judge=judge.name)["verdicts"].drop_nulls()
+                judge.mode = judge.mode or next(iter(modes), None)
+        if self._earlier:
+            earlier_names = self.board[: len(self._earlier)]
+            self.remarks.append(f"From earlier runs in this folder: {listing(earlier_names)}.")
+
+    def _prepare(self, calls: Calls, model: Entrant, overwrite: bool) -> pl.DataFrame:
+        if isinstance(model.source, pl.DataFrame):
+            return model.source
+        return model.source.prepare(calls, overwrite=overwrite, fresh=calls.options.fresh)
+
+    def _prepare_baseline(self, calls: Calls, overwrite: bool) -> pl.DataFrame:
+        """Answers that earlier models were judged against are never replaced."""
+        source = self._baseline.source
+        if not self._earlier or isinstance(source, pl.DataFrame):
+            return self._prepare(calls, self._baseline, overwrite)
+        try:
+            return source.prepare(calls, overwrite=False, fresh=False)
+        except InputError as error:
+            raise self._folder.mismatch(
+                f"the baseline's answers came from other weights or options (to use them as they "
+                f"are, give --baseline {source.out})"
+            ) from error
+
+    def _answers(self, calls: Calls, model: Entrant, rows: pl.DataFrame) -> pl.DataFrame:
+        if isinstance(model.source, pl.DataFrame):
+            return rows
+        answers = (model.source.plan if calls.options.dry_run else model.source.run)(calls, rows)
+        self.complete &= answers.height == rows.height
+        cut_off = pl.col("stop_reason").eq_missing("length")
+        return answers.with_columns(cut_off=cut_off).select(ANSWER_SCHEMA.names())
+
+    def _plan(self, calls: Calls, jobs: Sequence[Judging]) -> None:
+        for job in jobs:
+            for judge in job.judges:
+                plan_calls(calls, judge.model, judge.requests(job.pairs), self._sampling.max_tokens)
+        self.remarks.append(
+            "Answers yet to be generated are taken to differ, and for a served model to reach "
+            "--max-tokens, so the run should need less."
+        )
+
+    def _judge(self, calls: Calls, jobs: Sequence[Judging]) -> None:
+        judgments = pl.concat([job.run() for job in jobs], how="diagonal")
+        pairs = pl.concat([job.pairs for job in jobs], how="diagonal")
+        self.remarks += [*describe(judgments), *judge_remarks(jobs[0].judges, pairs)]
+        self.complete &= is_complete(judgments)
+        if not judgments["score"].count():
+            raise CallsStoppedError(" ".join([*describe(judgments)[:2], *calls.remarks()]))
+
+
+def _require_distinct(names: Sequence[str]) -> None:
+    if len(names) < 2:
+        raise InputError("Name at least one model with --model.")
+    # Some file systems do not tell capitals from small letters.
+    stems = [file_stem(name).lower() for name in names]
+    for name, stem in zip(names, stems, strict=True):
+        if stems.count(stem) > 1:
+            raise InputError(f"Two models are named {name!r}. Tell them apart with NAME=SPEC.")

@@ -1,0 +1,86 @@
+"""Judges, as the commands that call one set them up."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from paribus.api.answering import split_name
+from paribus.api.calls import Calls
+from paribus.api.options import comma_list, repeated
+from paribus.errors import InputError
+from paribus.formats.containers.decoding import decode
+from paribus.formats.containers.sheet import UnreadableError
+from paribus.formats.table import PathLike
+from paribus.models.spec import SERVED, parse_spec
+from paribus.pairwise.judging.answering import Sampling
+from paribus.pairwise.judging.judge import Judge, is_readable
+from paribus.pairwise.judging.labels import Labels
+from paribus.pairwise.judging.options import JudgeOptions
+
+MAX_TEMPLATE_BYTES = 1_000_000
+
+
+def judge_options(
+    *,
+    verdicts: str = "auto",
+    judge_template: PathLike | None = None,
+    judge_system: PathLike | None = None,
+    labels: str | Sequence[str] | None = None,
+    thinking: str = "strip",
+    orders: str = "both",
+    sampling: Sampling | None = None,
+) -> JudgeOptions:
+    """Check the judge's options as the public functions take them, and read its files."""
+    return JudgeOptions(
+        verdicts=verdicts,
+        template=_read_prompt(judge_template),
+        system=_read_prompt(judge_system),
+        labels=None if labels is None else _labels(labels),
+        orders=orders,
+        thinking=thinking,
+        sampling=sampling or Sampling(),
+    )
+
+
+def open_judge(calls: Calls, judge: str, options: JudgeOptions) -> Judge:
+    """The judge that `[NAME=]SPEC` names."""
+    name, spec = split_name(judge)
+    # A local model would only repeat an unreadable reply, whereas a server may do better.
+    accept = partial(is_readable, options) if parse_spec(spec).provider in SERVED else None
+    return Judge(calls.open(spec, accept=accept), options, calls.can_score, name)
+
+
+def open_judges(calls: Calls, given: str | Sequence[str], options: JudgeOptions) -> list[Judge]:
+    """One judge or several, each with a name of its own."""
+    judges = [open_judge(calls, judge, options) for judge in dict.fromkeys(repeated(given))]
+    if not judges or len({judge.name for judge in judges}) < len(judges):
+        raise InputError("Name at least one judge, and give each a name of its own.")
+    return judges
+
+
+def _labels(given: str | Sequence[str]) -> Labels:
+    labels = comma_list(given)
+    if len(labels) not in (2, 3) or len(set(labels)) < len(labels):
+        raise InputError(
+            f"Cannot read --labels {given!r}. Give different labels for the first answer, the "
+            "second and optionally a tie, as in m,M or A,B,TIE."
+        )
+    return Labels(*labels)
+
+
+def _read_prompt(path: PathLike | None) -> str | None:
+    if path is None:
+        return None
+    name = os.fspath(path)
+    if name.lower().endswith((".yaml", ".yml")):
+        raise InputError(f"{name} is a configuration file. Put the prompt alone in a text file.")
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            content = file.read(MAX_TEMPLATE_BYTES + 1)
+        if not content.strip() or len(content) > MAX_TEMPLATE_BYTES:
+            raise UnreadableError(f"a judge prompt has from 1 to {MAX_TEMPLATE_BYTES:,} bytes")
+        return decode(content, name).replace("\r\n", "\n").strip()
+    except (OSError, UnreadableError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"Cannot read the judge prompt file {name[:200]!r}: {cause}.") from error

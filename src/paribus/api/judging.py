@@ -1,0 +1,101 @@
+"""Pairs put before judges and saved, as `judge` and `eval` do it."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from paribus.api.overwrite import check_replaceable
+from paribus.errors import counted
+from paribus.formats.annotations import ANNOTATION_KEYS, as_annotations
+from paribus.formats.table import PathLike
+from paribus.formats.write import check_table_path, write_table
+from paribus.pairwise.judging.judge import Judge
+from paribus.report.text import printable
+
+_KEYS = ("model_a", "model_b", "judge", "setup", "prompt")
+_COLUMNS = (
+    *("prompt_id", "turn", "category", "model_a", "model_b", "judge", "shown_first", "score"),
+    *("weight", "error", "prompt", "history_a", "history_b", "reference", "answer_a", "answer_b"),
+    *("cut_off_a", "cut_off_b", "reply", "served_model", "verdicts", "thinking", "setup"),
+)
+
+
+def announce(remarks: Sequence[str]) -> None:
+    """Say now what the user may want to stop for, before any call is paid."""
+    for remark in remarks:
+        print(printable(f"Before any call: {remark}"), file=sys.stderr)
+
+
+@dataclass(frozen=True)
+class Judging:
+    """Pairs, their judges, and the files for the verdicts."""
+
+    pairs: pl.DataFrame
+    judges: Sequence[Judge]
+    out: PathLike | None
+    annotations: PathLike | None = None
+
+    def check(self, *, overwrite: bool, new_answers: bool = False) -> None:
+        """Refuse, before any call, a file that cannot be written or that holds other content.
+
+        With `new_answers`, verdicts on the same models' former answers may be replaced.
+        """
+        for path in filter(None, (self.out, self.annotations)):
+            check_table_path(path)
+        if overwrite:
+            return
+        planned = pl.concat(judge.show(self.pairs) for judge in self.judges)
+        if self.out is not None:
+            keys = [*_KEYS] if new_answers else [*_KEYS, "answer_a", "answer_b"]
+            check_replaceable(self.out, planned, keys, (*_COLUMNS, *self.pairs.columns))
+        if self.annotations is not None:
+            keys = list(ANNOTATION_KEYS)
+            columns = (*keys, "dataset", "preference")
+            check_replaceable(self.annotations, planned.select(**ANNOTATION_KEYS), keys, columns)
+
+    def run(self) -> pl.DataFrame:
+        """Judge the pairs and save the judgments."""
+        judgments = pl.concat(judge.judge(self.pairs) for judge in self.judges)
+        known = [name for name in _COLUMNS if name in judgments.columns]
+        judgments = judgments.select(*known, pl.exclude(known))
+        if self.out is not None:
+            write_table(judgments, self.out)
+        if self.annotations is not None:
+            write_table(as_annotations(judgments), self.annotations)
+        return judgments
+
+
+def judge_settings(judges: Sequence[Judge]) -> dict[str, Any]:
+    """How the judges were asked, for a result's settings."""
+    options = judges[0].options
+    return {
+        "judges": {j.name: {"model": j.model.spec, "verdicts": j.mode} for j in judges},
+        "judge_template": options.template,
+        "judge_system": options.system,
+        "judge_sampling": asdict(options.sampling),
+        "orders": options.orders,
+        "thinking": options.thinking,
+    }
+
+
+def judge_remarks(judges: Sequence[Judge], pairs: pl.DataFrame) -> list[str]:
+    """What was decided for the user on the way."""
+    options = judges[0].options
+    remarks = [
+        f"{judge.name} gave no usable log-probabilities, so its verdicts are read from text."
+        for judge in judges
+        if judge.mode == "text" and options.verdicts == "auto" and options.scorable
+    ]
+    thinks = pl.any_horizontal(pl.col("answer_a", "answer_b").str.contains("</?think(ing)?>"))
+    if thinking := pairs.select(thinks.sum()).item():
+        fate = "kept" if options.thinking == "keep" else "stripped"
+        remarks.append(
+            f"{counted(thinking, 'pair')} hold a <think> tag. Inline reasoning is {fate}, for the "
+            "judge and for length alike (--thinking)."
+        )
+    if "reference" in pairs.columns and "reference" not in options.templates[True, True].fields:
+        remarks.append("The judge template has no {reference}, so the judge sees no reference.")
+    return remarks

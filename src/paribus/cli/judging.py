@@ -1,0 +1,81 @@
+"""The flags shared by the commands that generate answers or call a judge."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from paribus.cli.output import finish
+from paribus.errors import InputError
+
+if TYPE_CHECKING:
+    from paribus.result import Result
+
+JUDGE = Parameter(group="Judge")
+OUTPUT = Parameter(group="Output")
+
+
+@Parameter(name="*", group="Answers")
+@dataclass(frozen=True)
+class AnswerFlags:
+    """How answers are generated.
+
+    Args:
+        system: A system prompt.
+        max_tokens: The limit on an answer. One that reaches it is marked as cut off.
+        temperature: 0 takes the likeliest token.
+        seed: For sampling at a temperature above 0.
+        revision: A tag for the weights behind a served name. Answers are then reused for any
+            output, until the tag changes.
+    """
+
+    system: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    max_tokens: int = 2048
+    temperature: float = 0.0
+    seed: int = 0
+    revision: str | None = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords that the library's functions take."""
+        return asdict(self)
+
+
+@Parameter(name="*", group="Judge")
+@dataclass(frozen=True)
+class JudgeFlags:
+    """How the judge is asked.
+
+    Args:
+        verdicts: Soft scores from log-probabilities, or a written verdict. auto takes
+            log-probabilities where the judge gives them.
+        judge_template: A file with your own judge prompt, using {prompt}, {answer_a} and
+            {answer_b}, or AlpacaEval's or Arena-Hard's placeholders.
+        judge_system: A file with a system prompt for the judge.
+        labels: FIRST,SECOND or FIRST,SECOND,TIE: what your template asks the judge to reply.
+        thinking: Whether inline <think> reasoning in answers counts, for judge and length alike.
+    """
+
+    verdicts: Literal["auto", "logprobs", "text"] = "auto"
+    judge_template: Path | None = None
+    judge_system: Path | None = None
+    labels: str | None = None
+    thinking: Literal["strip", "keep"] = "strip"
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords that the library's functions take."""
+        return asdict(self)
+
+
+def require_output(path: Path | None, flag: str, dry_run: bool) -> None:
+    """Only a dry run may go without a place for its results."""
+    if path is None and not dry_run:
+        raise InputError(f"Say where to save the results, with {flag}.")
+
+
+def finish_briefly(result: Result, *, json: bool) -> int:
+    """Like `finish`, but the screen gets the summary in place of a table of long texts."""
+    shown = result.table if json else result.details.get("summary", result.table)
+    return finish(replace(result, table=shown), json=json)

@@ -1,0 +1,23 @@
+"""Judgments written as AlpacaEval's `annotations.json`."""
+
+import polars as pl
+
+# Side 1 is the baseline.
+ANNOTATION_KEYS = {
+    "instruction": "prompt",
+    "output_1": "answer_b",
+    "generator_1": "model_b",
+    "output_2": "answer_a",
+    "generator_2": "model_a",
+    "annotator": "judge",
+}
+
+
+def as_annotations(judgments: pl.DataFrame) -> pl.DataFrame:
+    """A record per pair. `preference` is 1 plus the candidate's score, averaged over orders."""
+    weight = pl.col("weight").filter(pl.col("score").is_not_null()).sum()
+    preference = 1 + (pl.col("score") * pl.col("weight")).sum() / weight
+    dataset = pl.col("category") if "category" in judgments.columns else pl.lit(None, pl.String)
+    return judgments.group_by(**ANNOTATION_KEYS, dataset=dataset, maintain_order=True).agg(
+        preference=preference.fill_nan(None)
+    )

@@ -1,0 +1,1 @@
+"""From prompts to judgments: answering, matching answers into pairs, and judging them."""

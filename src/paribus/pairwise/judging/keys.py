@@ -1,0 +1,17 @@
+"""How texts and settings are recognised as the same."""
+
+from hashlib import sha256
+
+import msgspec
+import polars as pl
+
+
+def text_key(column: str) -> pl.Expr:
+    """A column's text without what saving a file may change: outer space and line ends."""
+    text = pl.col(column).str.strip_chars().str.replace_all("\r\n", "\n", literal=True)
+    return text.str.normalize("NFC")
+
+
+def digest(*parts: object) -> str:
+    """A short fingerprint, which starts with a letter so that spreadsheets keep it as text."""
+    return "s" + sha256(msgspec.json.encode(parts)).hexdigest()[:11]

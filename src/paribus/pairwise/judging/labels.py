@@ -1,0 +1,53 @@
+"""The words in which a judge gives its verdict."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+# Arena-Hard counts "much better" three times.
+STRONG_WEIGHT = 3.0
+
+_TIES = ("TIE", "C", "DRAW", "A=B", "B=A")
+_GRADED = re.compile(r"([AB])(>>|>|<<|<)(?!\1)[AB]")
+
+
+class Meaning(NamedTuple):
+    """The score of the answer shown first, and how much it counts."""
+
+    score: float
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the judge says for the answer shown first, for the other, and for a tie."""
+
+    first: str = "A"
+    second: str = "B"
+    tie: str | None = None
+
+    def scores(self) -> dict[str, float]:
+        scores = {self.first: 1.0, self.second: 0.0}
+        return scores if self.tie is None else scores | {self.tie: 0.5}
+
+    def meaning(self, said: str) -> Meaning | None:
+        """What a label stands for. The usual ties and Arena-Hard's grades are always known."""
+        said = "".join(said.strip("*`\"' ").split())
+        exact, any_case = _vocabulary(self)
+        score = exact.get(said, any_case.get(said.upper()))
+        if score is not None:
+            return Meaning(score)
+        if graded := _GRADED.fullmatch(said.upper()):
+            side, sign = graded.groups()
+            first_wins = (side == "A") == (sign[0] == ">")
+            return Meaning(float(first_wins), STRONG_WEIGHT if len(sign) == 2 else 1.0)
+        return None
+
+
+@cache
+def _vocabulary(labels: Labels) -> tuple[dict[str, float], dict[str, float]]:
+    """Scores by label as written, and by label in capitals unless case tells the labels apart."""
+    exact = {"".join(label.strip("[]").split()): s for label, s in labels.scores().items()}
+    capitals = {label.upper(): score for label, score in exact.items()}
+    return exact, dict.fromkeys(_TIES, 0.5) | (capitals if len(capitals) == len(exact) else {})

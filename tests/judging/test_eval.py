@@ -1,0 +1,197 @@
+import polars as pl
+import pytest
+
+import paribus
+from paribus.api.eval_folder import file_stem
+from tests.judging.world import answers, fair, fair_except, is_judging, prompts, save
+from tests.served.mock import Fails, Says
+
+
+@pytest.fixture
+def evaluate(world, cli, tmp_path):
+    def run(model, *options, count=12, baseline=None, judge="judge"):
+        name, _, served = model.rpartition("=")
+        return cli(
+            *("eval", save(prompts(count), tmp_path / "prompts.jsonl")),
+            *("--model", f"{name or served}={world.spec(served)}"),
+            *("--baseline", baseline or world.spec("base"), "--judge", world.spec(judge)),
+            *("--out-dir", tmp_path / "board", "--json", *options),
+        )
+
+    return run
+
+
+def rates(outcome):
+    return {row["model"]: round(row["win_rate"], 6) for row in outcome.json["rows"]}
+
+
+def snapshot(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_from_prompts_to_a_board_that_rank_reproduces(evaluate, world, cli, tmp_path):
+    outcome = evaluate("strong")
+    assert (outcome.status, rates(outcome)) == (0, {"strong": 0.9, "base": 0.5})
+    assert "12 prompts, 24 calls, 0 failed." in outcome.json["notes"]
+    assert cli("rank", tmp_path / "board", "--json").json["rows"] == outcome.json["rows"]
+    assert pl.read_csv(tmp_path / "board/leaderboard.csv")["model"].to_list() == ["strong", "base"]
+    assert evaluate("strong").json["rows"] == outcome.json["rows"]
+    assert len(world.calls) == 48
+
+
+def test_a_later_run_adds_a_checkpoint_even_without_the_store(
+    evaluate, world, tmp_path, monkeypatch
+):
+    evaluate("strong", "--revision", "one")
+    monkeypatch.setenv("PARIBUS_CACHE", str(tmp_path / "another machine"))
+    before = len(world.calls)
+    assert rates(evaluate("weak", "--revision", "two")) == {"strong": 0.9, "base": 0.5, "weak": 0.1}
+    assert len(world.calls) - before == 12 + 24
+
+
+def test_a_new_name_for_the_same_served_model_gets_new_answers(evaluate, world):
+    evaluate("first=strong")
+    world.reply = lambda call: fair(call) if is_judging(call) else Says(f"{call.prompt} quality=1")
+    assert rates(evaluate("second=strong")) == {"first": 0.9, "base": 0.5, "second": 0.1}
+
+
+@pytest.mark.parametrize("force", [[], ["--overwrite"]])
+@pytest.mark.parametrize(
+    ("options", "change", "cause"),
+    [
+        ([], {"count": 14}, "other prompts"),
+        ([], {"judge": "judge2"}, "judged by"),
+        (["--thinking", "keep"], {}, "judge options"),
+        (["--system", "Be brief."], {}, "baseline's answers"),
+        ([], {"baseline": answers("weak", 12).with_columns(model=pl.lit("x"))}, "against base"),
+        ([], {"baseline": answers("base", 12)}, "other baseline answers"),
+    ],
+)
+def test_other_conditions_are_never_mixed_in(
+    evaluate, world, tmp_path, options, change, cause, force
+):
+    evaluate("strong")
+    before = snapshot(tmp_path / "board"), len(world.calls)
+    if "baseline" in change:
+        change = {"baseline": save(change["baseline"], tmp_path / "given.jsonl")}
+    outcome = evaluate("weak", *options, *force, **change)
+    assert outcome.status == 2
+    assert cause in outcome.err
+    assert (snapshot(tmp_path / "board"), len(world.calls)) == before
+
+
+def test_more_prompts_are_fine_when_every_model_gets_them(evaluate, world):
+    evaluate("strong")
+    assert evaluate("strong", count=15).json["rows"][0]["prompts"] == 15
+    assert len(world.calls) == 15 * 4
+
+
+def test_fresh_keeps_the_baseline_that_other_models_met(evaluate, world):
+    evaluate("strong")
+    evaluate("weak")
+    world.reply = lambda call: fair(call) if is_judging(call) else Says(f"{call.prompt} quality=9")
+    assert rates(evaluate("weak", "--fresh")) == {"strong": 0.9, "weak": 0.9, "base": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("model", "gate", "status"),
+    [
+        ("strong", ["--require-better"], 0),
+        ("weak", ["--require-better"], 1),
+        ("weak", ["--max-drop", 5], 1),
+        ("weak", ["--max-drop", 90], 0),
+    ],
+)
+def test_gates(evaluate, model, gate, status):
+    assert evaluate(model, "--control", "none", *gate, count=30).status == status
+
+
+def test_a_gate_against_an_earlier_checkpoint(evaluate):
+    evaluate("old=strong", count=30)
+    outcome = evaluate(
+        "new=strong", "--require-better", "--b", "old", "--control", "none", count=30
+    )
+    assert outcome.status == 1
+    assert outcome.json["settings"]["comparisons"][0]["delta"] == pytest.approx(0, abs=1e-6)
+
+
+def test_a_missing_answer_shuts_the_gate_until_a_rerun(evaluate, world):
+    options = ("strong", "--require-better", "--control", "none")
+    world.reply = lambda c: (
+        Fails(400) if (c.body["model"], c.prompt) == ("strong", "Question 3?") else fair(c)
+    )
+    first = evaluate(*options, count=30)
+    assert (first.status, first.json["settings"]["passed"]) == (3, False)
+    world.reply, before = fair, len(world.calls)
+    assert evaluate(*options, count=30).status == 0
+    assert len(world.calls) - before == 3
+
+
+def test_a_cut_off_answer_is_counted_and_flagged(evaluate, world, tmp_path):
+    cut = Says("quality=3", finish="length")
+    world.reply = lambda c: (
+        fair_except("Question [0-5]\\?", cut)(c) if c.body["model"] == "weak" else fair(c)
+    )
+    outcome = evaluate("weak")
+    judgments = pl.read_parquet(tmp_path / "board/judgments/weak.parquet")
+    assert (judgments["cut_off_a"].sum(), judgments["cut_off_b"].sum()) == (12, 0)
+    assert any("6 of 12 answers cut off" in note for note in outcome.json["notes"])
+    [weak] = [row for row in outcome.json["rows"] if row["model"] == "weak"]
+    assert "cut" in str(weak["flags"])
+
+
+def test_a_dry_run_counts_answers_and_verdicts_and_touches_nothing(evaluate, world, tmp_path):
+    rows = evaluate("strong", "--dry-run", "--max-tokens", 100).json["rows"]
+    assert sorted(row["calls"] for row in rows) == [12, 12, 24]
+    assert max(row["input_tokens"] for row in rows) > 24 * 200
+    assert not world.calls
+    assert not (tmp_path / "board").exists()
+    evaluate("strong")
+    assert not any(row["calls"] for row in evaluate("strong", "--dry-run").json["rows"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--control", "lenght"],
+        ["--by", "category"],
+        ["--require-better", "--b", "nobody"],
+        ["--require-better", "--max-drop", 2],
+        ["--slopes", "absent.json"],
+        ["--out", "board.txt"],
+        ["--model", "base=hf:unused"],
+        ["--model", "opnai:gpt"],
+    ],
+)
+def test_bad_options_cost_nothing(evaluate, world, options):
+    assert (evaluate("strong", *options).status, world.calls) == (2, [])
+
+
+def test_another_tools_leaderboard_is_left_alone(evaluate, tmp_path):
+    (tmp_path / "board").mkdir()
+    (tmp_path / "board/leaderboard.csv").write_text(",win_rate\ngpt4,50\n")
+    assert evaluate("strong").status == 2
+
+
+def test_a_name_cannot_lead_out_of_the_folder(evaluate, tmp_path):
+    assert "../../up" in rates(evaluate("../../up=strong"))
+    written = {file.parent.name for file in tmp_path.rglob("*up*")}
+    assert written == {"answers", "judgments"}
+    names = ["a/b", "a-b", "a_b", "a b", "模型", "型模", ".", "..", "nul", "x" * 300]
+    stems = {file_stem(name) for name in names}
+    assert len(stems) == len(names)
+    assert all(stem[0].isalnum() and len(stem) <= 100 and "/" not in stem for stem in stems)
+
+
+def test_answers_at_hand_need_no_generation(world, tmp_path):
+    result = paribus.eval(
+        prompts(8).with_columns(category=pl.Series(["x", "y"] * 4)),
+        model=[answers("strong"), answers("weak", 6)],
+        baseline=answers("base"),
+        judge=world.spec("judge"),
+        out_dir=tmp_path / "board",
+        by="category",
+    )
+    assert all(map(is_judging, world.calls))
+    assert result.table.filter(model="strong")["prompts"].to_list() == [4, 4]
+    assert any("weak: 6 prompts matched, 2 missing" in note for note in result.notes)
