@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 import paribus
-from paribus.api.eval_folder import file_stem
+from paribus.api.judging.folder import file_stem
 from tests.judging.world import answers, fair, fair_except, is_judging, prompts, save
 from tests.served.mock import Fails, Says
 

@@ -107,10 +107,8 @@ def test_agrees_with_fastchat_on_real_replies(data):
     lines = (data / "formats/mt_bench/fastchat_gpt-4_pair.jsonl").read_bytes().splitlines()
     for record in map(json.loads, lines):
         for game, first in (("g1", "model_1"), ("g2", "model_2")):
-            winner = record[f"{game}_winner"]
-            assert score(record[f"{game}_judgment"]) == (
-                0.5 if winner == "tie" else winner == first
-            )
+            expected = {first: 1, "tie": 0.5, "error": None}.get(record[f"{game}_winner"], 0)
+            assert score(record[f"{game}_judgment"]) == expected
 
 
 def test_much_better_weighs_three():

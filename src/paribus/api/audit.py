@@ -8,7 +8,7 @@ import polars as pl
 
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.judges import judge_options, open_judge
+from paribus.api.judging.judges import judge_options, open_judge
 from paribus.api.options import repeated
 from paribus.api.output import Destination
 from paribus.api.ranking import with_inputs

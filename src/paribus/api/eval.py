@@ -4,29 +4,22 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
-import polars as pl
-
 from paribus.api.account import Prices
-from paribus.api.answer_files import each_source, paths_among
-from paribus.api.answering import load_prompts
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.eval_folder import EvalFolder
-from paribus.api.evaluation import Evaluation
-from paribus.api.judges import judge_options, open_judges
-from paribus.api.judging import judge_settings
+from paribus.api.judging.answer_files import each_source, paths_among
+from paribus.api.judging.answering import load_prompts
+from paribus.api.judging.board import EvalBoard, to_compare
+from paribus.api.judging.evaluation import Evaluation
+from paribus.api.judging.folder import EvalFolder
+from paribus.api.judging.judges import judge_options, open_judges
+from paribus.api.judging.verdict_files import judge_settings
 from paribus.api.output import Destination
-from paribus.api.overwrite import earlier_output
-from paribus.api.ranking import load_method, with_inputs
-from paribus.errors import InputError, require_choice
-from paribus.formats.judgments.read import read_judgments
-from paribus.formats.slopes import write_slopes
+from paribus.api.ranking import load_method
 from paribus.formats.table import PathLike, TableSource
-from paribus.formats.write import check_path, protect_inputs, write_table
+from paribus.formats.write import protect_inputs
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.pairwise.judging.answering import DEFAULT_MAX_TOKENS, Sampling
-from paribus.pairwise.ranking.board import BOARD_COLUMNS
-from paribus.pairwise.ranking.comparison import Gate, compare_models
-from paribus.pairwise.ranking.leaderboard import build_leaderboard
+from paribus.pairwise.ranking.comparison import Gate
 from paribus.result import Result
 
 
@@ -130,10 +123,10 @@ def eval(
         gamed=gamed,
         slopes=slopes,
     )
-    compared = _compared(evaluation, a, b) if gate.bar is not None or a or b else []
-    _check_by(by, asked)
-    inputs = paths_among(prompts, baseline, *models)
-    _check_outputs(folder, inputs, [out, report, save_slopes], overwrite)
+    board = EvalBoard(folder, scoring, by, save_slopes, gate, to_compare(evaluation, gate, a, b))
+    board.check(asked, overwrite=overwrite)
+    inputs = [*paths_among(prompts, baseline, *models), *folder.judgment_files()]
+    protect_inputs(inputs, out, report, save_slopes)
     with Calls(call_options) as calls:
         judges = open_judges(calls, judge, options)
         evaluation.run(calls, judges, overwrite=overwrite)
@@ -142,67 +135,11 @@ def eval(
     remarks += evaluation.remarks
     if dry_run:
         return calls.planned(settings, remarks)
-    read = read_judgments(folder.judgment_files(), replies=report is not None)
-    boards = build_leaderboard(read.rows, scoring, judge=None, by=by)
-    if save_slopes is not None:
-        write_slopes(boards.slopes(), save_slopes)
-    ranked = with_inputs(boards.result(), read, by=by, **settings, **calls.settings())
-    write_table(ranked.table, folder.leaderboard)
-    result = replace(
-        ranked,
-        kind="eval",
-        remarks=(*remarks, *calls.remarks(), *ranked.remarks),
-        complete=evaluation.complete,
-    )
-    comparisons = [compare_models(read.rows, *two, scoring, gate) for two in compared]
-    return destination.save(_with_comparisons(result, comparisons, gate))
-
-
-def _compared(evaluation: Evaluation, a: str | None, b: str | None) -> list[tuple[str, str]]:
-    for name in filter(None, (a, b)):
-        require_choice(name, evaluation.board, "model")
-    b = b or evaluation.baseline
-    compared = [(name, b) for name in ([a] if a else evaluation.names) if name != b]
-    if not compared:
-        raise InputError(f"{b} cannot be compared with itself. Name another model with --b.")
-    return compared
-
-
-def _check_by(by: str | None, prompts: pl.DataFrame) -> None:
-    if by is not None:
-        require_choice(by, ["category"], "--by")
-        if prompts["category"].is_null().all():
-            raise InputError("--by category needs a `category` column in the prompts.")
-
-
-def _check_outputs(
-    folder: EvalFolder, inputs: list[PathLike], outputs: list[PathLike | None], overwrite: bool
-) -> None:
-    for path in filter(None, [folder.leaderboard, *outputs]):
-        check_path(path)
-    protect_inputs([*inputs, *folder.judgment_files()], *outputs)
-    if not overwrite:
-        columns = (*BOARD_COLUMNS, "judge", "category")
-        earlier_output(folder.leaderboard, ("model", "controlled"), columns)
-
-
-def _with_comparisons(result: Result, comparisons: list[Result], gate: Gate) -> Result:
-    if not comparisons:
-        return result
-    reading = [sentence for comparison in comparisons for sentence in comparison.reading]
-    passed = None
-    if gate.bar is not None:
-        passed = all(comparison.passed for comparison in comparisons)
-        if passed and not result.complete:
-            passed = False
-            reading.append("The gate stays shut until a rerun has made the calls that failed.")
-    table = pl.concat(comparison.table for comparison in comparisons)
-    return replace(
-        result,
-        settings=result.settings
-        | asdict(gate)
-        | {"passed": passed, "comparisons": table.to_dicts()},
-        details=result.details | {"comparisons": table},
-        reading=(*result.reading, *reading),
-        passed=passed,
+    ranked = board.rank(complete=evaluation.complete, replies=report is not None)
+    return destination.save(
+        replace(
+            ranked,
+            settings=ranked.settings | settings | calls.settings(),
+            remarks=(*remarks, *calls.remarks(), *ranked.remarks),
+        )
     )

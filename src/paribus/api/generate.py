@@ -5,9 +5,9 @@ from dataclasses import asdict
 import polars as pl
 
 from paribus.api.account import Prices
-from paribus.api.answer_files import paths_among
-from paribus.api.answering import Answering, load_prompts, split_name
 from paribus.api.calls import CallOptions, Calls
+from paribus.api.judging.answer_files import paths_among
+from paribus.api.judging.answering import Answering, load_prompts, split_name
 from paribus.errors import counted
 from paribus.formats.answers import as_saved
 from paribus.formats.table import PathLike, TableSource

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from paribus.api.account import Prices
-from paribus.api.answer_files import each_source, gather_answers, load_answers, paths_among
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.judges import judge_options, open_judges
-from paribus.api.judging import Judging, announce, judge_remarks, judge_settings
+from paribus.api.judging.answer_files import each_source, gather_answers, load_answers, paths_among
+from paribus.api.judging.judges import judge_options, open_judges
+from paribus.api.judging.verdict_files import Judging, announce, judge_remarks, judge_settings
 from paribus.errors import InputError, counted
 from paribus.formats.prompts import read_prompts
 from paribus.formats.table import PathLike, TableSource

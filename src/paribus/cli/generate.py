@@ -5,7 +5,8 @@ from typing import Annotated
 
 import paribus
 from paribus.cli.calls import CallFlags
-from paribus.cli.judging import OUTPUT, AnswerFlags, finish_briefly, require_output
+from paribus.cli.judging import OUTPUT, AnswerFlags, require_output
+from paribus.cli.output import finish
 
 
 def generate(
@@ -40,4 +41,4 @@ def generate(
         **answers.keywords(),
         **calls.keywords(),
     )
-    return finish_briefly(result, json=json)
+    return finish(result, json=json)

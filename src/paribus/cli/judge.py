@@ -7,7 +7,8 @@ from cyclopts import Parameter
 
 import paribus
 from paribus.cli.calls import CallFlags
-from paribus.cli.judging import JUDGE, OUTPUT, JudgeFlags, finish_briefly, require_output
+from paribus.cli.judging import JUDGE, OUTPUT, JudgeFlags, require_output
+from paribus.cli.output import finish
 
 
 def judge(
@@ -65,4 +66,4 @@ def judge(
         **judging.keywords(),
         **calls.keywords(),
     )
-    return finish_briefly(result, json=json)
+    return finish(result, json=json)

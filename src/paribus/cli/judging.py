@@ -1,18 +1,12 @@
 """The flags shared by the commands that generate answers or call a judge."""
 
-from __future__ import annotations
-
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from paribus.cli.output import finish
 from paribus.errors import InputError
-
-if TYPE_CHECKING:
-    from paribus.result import Result
 
 JUDGE = Parameter(group="Judge")
 OUTPUT = Parameter(group="Output")
@@ -73,9 +67,3 @@ def require_output(path: Path | None, flag: str, dry_run: bool) -> None:
     """Only a dry run may go without a place for its results."""
     if path is None and not dry_run:
         raise InputError(f"Say where to save the results, with {flag}.")
-
-
-def finish_briefly(result: Result, *, json: bool) -> int:
-    """Like `finish`, but the screen gets the summary in place of a table of long texts."""
-    shown = result.table if json else result.details.get("summary", result.table)
-    return finish(replace(result, table=shown), json=json)

@@ -57,9 +57,10 @@ def read_prompts(source: TableSource) -> pl.DataFrame:
 
 
 def questions_beside(path: PathLike) -> Path | None:
-    """The question file of the Arena-Hard or MT-Bench folder that holds `path`."""
-    folders = Path(path).expanduser().absolute().parents[:3]
-    return next((file for f in folders if (file := f / "question.jsonl").is_file()), None)
+    """The question file that goes with Arena-Hard's or MT-Bench's `model_answer/MODEL.jsonl`."""
+    folder = Path(path).expanduser().absolute().parent
+    questions = folder.parent / "question.jsonl"
+    return questions if folder.name == "model_answer" and questions.is_file() else None
 
 
 def optional_text(table: Table, names: Iterable[str]) -> pl.Series:

@@ -8,8 +8,12 @@ import polars as pl
 
 def text_key(column: str) -> pl.Expr:
     """A column's text without what saving a file may change: outer space and line ends."""
-    text = pl.col(column).str.strip_chars().str.replace_all("\r\n", "\n", literal=True)
-    return text.str.normalize("NFC")
+    return pl.col(column).str.strip_chars().str.replace_all("\r\n", "\n", literal=True)
+
+
+def prompt_key() -> pl.Expr:
+    """What prompts are matched by. Files from different tools may differ in Unicode form too."""
+    return text_key("prompt").str.normalize("NFC")
 
 
 def digest(*parts: object) -> str:

@@ -6,18 +6,18 @@ from itertools import combinations
 import polars as pl
 
 from paribus.errors import InputError, counted
+from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.chat import decode_chat, transcript
 from paribus.models.reasoning import without_reasoning
-from paribus.pairwise.judging.keys import text_key
+from paribus.pairwise.judging.keys import prompt_key
 
 _ABOUT_THE_PROMPT = ("prompt", "messages", "category", "reference")
+_OPTIONAL = ("prompt_id", "category", "reference")
 
 
 def distinct_prompts(prompts: pl.DataFrame) -> pl.DataFrame:
     """Drop repeats of a prompt, unless they have ids of their own."""
-    distinct = prompts.filter(
-        pl.struct("prompt_id", "turn", text_key("prompt")).is_first_distinct()
-    )
+    distinct = prompts.filter(pl.struct("prompt_id", "turn", prompt_key()).is_first_distinct())
     clashes = distinct.drop_nulls("prompt_id").filter(
         pl.struct("prompt_id", "turn").is_duplicated()
     )
@@ -31,7 +31,7 @@ def distinct_prompts(prompts: pl.DataFrame) -> pl.DataFrame:
 def with_prompts(answers: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
     """Fill in what answers leave out about their prompts, looking them up by id or by text."""
     by_id = _fill(answers, prompts, pl.col("prompt_id"), pl.col("prompt").is_null())
-    return _fill(by_id, prompts, text_key("prompt"), pl.lit(True))
+    return _fill(by_id, prompts, prompt_key(), pl.lit(True))
 
 
 def with_references(answers: pl.DataFrame, references: pl.DataFrame) -> pl.DataFrame:
@@ -44,6 +44,20 @@ def with_references(answers: pl.DataFrame, references: pl.DataFrame) -> pl.DataF
     if answers["reference"].is_null().all():
         raise InputError("None of the reference answers is to a prompt that the models answered.")
     return answers
+
+
+def on_prompts(answers: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
+    """The answers to these prompts, under the prompts' own ids and categories."""
+    answers = with_prompts(answers, prompts).drop_nulls("answer").with_columns(key=prompt_key())
+    prompts = prompts.with_columns(key=prompt_key())
+    # Only where a text is asked more than once does it take the id to tell which is meant.
+    once = prompts.filter(pl.col("key").is_unique())
+    said = answers.select("key", "prompt_id", "model", "answer", "cut_off")
+    found = [
+        once.join(said.drop("prompt_id"), on="key", maintain_order="left_right"),
+        prompts.join(once, on="key", how="anti").join(said, on=["key", "prompt_id"]),
+    ]
+    return pl.concat(found).select(ANSWER_SCHEMA.names())
 
 
 def _fill(
@@ -67,6 +81,8 @@ def pair_up(answers: pl.DataFrame, baseline: str | None) -> tuple[pl.DataFrame, 
     """
     keyed = _keyed(answers, baseline)
     distinct = _with_history(keyed.unique(["model", "key"], keep="first", maintain_order=True))
+    # Whichever file tells of a prompt, the baseline's first, tells it for every model.
+    distinct = distinct.with_columns(pl.col(_OPTIONAL).first(ignore_nulls=True).over("key"))
     sides = {model: side for (model,), side in distinct.partition_by("model", as_dict=True).items()}
     repeats = {m: n - sides[m].height for m, n in keyed["model"].value_counts().iter_rows()}
     names = answers["model"].unique(maintain_order=True).to_list()
@@ -104,7 +120,6 @@ def _matches(names: Sequence[str], baseline: str | None) -> list[tuple[str, str]
         raise InputError(f"There is nothing to judge: {names[0]} is the only model.")
     if baseline is None:
         return list(combinations(names, 2))
-    # The baseline is `model_b`, and with no baseline the later model is.
     return [(name, baseline) for name in names if name != baseline]
 
 
@@ -117,7 +132,7 @@ def _keyed(answers: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
             f"The answers of {lost['model'][0]} give prompt {lost['prompt_id'][0]!r} by its id "
             "alone, and the judge needs its text. Name the file that has it with --prompts."
         )
-    keyed = answers.drop_nulls("answer").with_columns(text=text_key("prompt"))
+    keyed = answers.drop_nulls("answer").with_columns(text=prompt_key())
     # Ids settle it only where a text is asked more than once on purpose.
     repeated = (pl.col("prompt_id").n_unique().over("model", "text") > 1).alias("repeated")
     use_id = pl.col("repeated").any().over("text") & pl.col("prompt_id").is_not_null().all()
@@ -159,9 +174,9 @@ def _side_by_side(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
 
 def _without_unused(pairs: pl.DataFrame) -> pl.DataFrame:
     """Drop columns that say nothing, and ids unless each prompt has one of its own."""
-    about = ("prompt_id", "category", "reference")
-    pairs = pairs.with_columns(pl.col(about).first(ignore_nulls=True).over("key"))
-    unused = [name for name in (*about, "history_a", "history_b") if pairs[name].is_null().all()]
+    unused = [
+        name for name in (*_OPTIONAL, "history_a", "history_b") if pairs[name].is_null().all()
+    ]
     if pairs["prompt_id"].has_nulls() or pairs.n_unique(["prompt_id", "turn"]) < pairs.n_unique(
         "key"
     ):

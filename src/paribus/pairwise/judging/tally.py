@@ -49,6 +49,12 @@ def describe(judgments: pl.DataFrame) -> list[str]:
         remarks.append(f"Identical answers tie without a call: {counted(ties, 'row')}.")
     if failed:
         remarks.extend(_describe_failures(judgments))
+    soft = judgments.filter(~_FAILED, verdicts="logprobs")
+    if censored := int(soft["reply"].str.contains(")<", literal=True).sum()):
+        remarks.append(
+            f"In {counted(censored, 'verdict')} the server did not list a label, which counts at "
+            "its upper bound."
+        )
     if cut := judgments.select((pl.col("cut_off_a") | pl.col("cut_off_b")).sum()).item():
         remarks.append(f"An answer was cut off by its token limit in {counted(cut, 'row')}.")
     if "reference" in judgments.columns:

@@ -5,19 +5,18 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from paribus.api.answer_files import load_answers
-from paribus.api.answering import Answering, plan_calls, split_name
 from paribus.api.calls import Calls
-from paribus.api.eval_folder import EvalFolder, file_stem, prompt_set
-from paribus.api.judging import Judging, announce, judge_remarks
+from paribus.api.judging.answer_files import load_answers
+from paribus.api.judging.answering import Answering, plan_calls, split_name
+from paribus.api.judging.folder import EvalFolder, file_stem, prompt_set
+from paribus.api.judging.verdict_files import Judging, announce, judge_remarks
 from paribus.errors import CallsStoppedError, InputError, counted, listing
 from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.table import TableSource
 from paribus.models.spec import is_spec
 from paribus.pairwise.judging.answering import Sampling
 from paribus.pairwise.judging.judge import Judge
-from paribus.pairwise.judging.keys import text_key
-from paribus.pairwise.judging.matching import pair_up, with_prompts
+from paribus.pairwise.judging.matching import on_prompts, pair_up
 from paribus.pairwise.judging.tally import describe, is_complete
 
 
@@ -101,19 +100,16 @@ class Evaluation:
 
     def _on_prompts(self, given: pl.DataFrame) -> pl.DataFrame:
         """Keep given answers to the prompts of this evaluation, and say how they match."""
-        wanted = self._prompts.select(text_key("prompt")).to_series()
-        answers = with_prompts(given, self._prompts).drop_nulls("answer")
-        kept = answers.filter(text_key("prompt").is_in(wanted.implode()))
-        matched = kept.select(pl.struct("prompt_id", text_key("prompt")).n_unique()).item()
+        kept, wanted = on_prompts(given, self._prompts), self._prompts.height
+        matched = kept.n_unique(["prompt_id", "prompt"])
         counts = (
             f"{given['model'][0]}: {counted(matched, 'prompt')} matched, "
-            f"{max(wanted.len() - matched, 0):,} missing, "
-            f"{counted(kept.height - matched, 'duplicate')}, "
-            f"{counted(answers.height - kept.height, 'answer')} to other prompts."
+            f"{wanted - matched:,} missing, {counted(kept.height - matched, 'duplicate')}, "
+            f"{counted(given['answer'].count() - kept.height, 'answer')} to other prompts."
         )
         if not matched:
             raise InputError(f"{counts} Check that the file answers these prompts.")
-        if not matched == wanted.len() == answers.height:
+        if not matched == wanted == given.height:
             announce([counts])
             self.remarks.append(counts)
         return kept

@@ -12,7 +12,7 @@ from paribus.formats.answers import read_answers
 from paribus.formats.prompts import questions_beside, read_prompts
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.write import TABLE_SUFFIXES
-from paribus.pairwise.judging.keys import text_key
+from paribus.pairwise.judging.keys import prompt_key, text_key
 from paribus.pairwise.judging.matching import with_prompts
 
 
@@ -122,7 +122,7 @@ def _told_apart(parts: list[_Part], remarks: list[str]) -> list[_Part]:
 
 
 def _overlap(one: _Part, other: _Part) -> bool:
-    keys = (text_key("prompt"), pl.col("prompt_id"))
+    keys = (prompt_key(), pl.col("prompt_id"))
     return any(
         one.answers.select(key=key).join(other.answers.select(key=key), on="key", how="semi").height
         for key in keys

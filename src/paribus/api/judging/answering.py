@@ -8,7 +8,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from paribus.api.calls import Calls
-from paribus.api.overwrite import earlier_output, other_content
+from paribus.api.judging.overwrite import earlier_output, other_content
 from paribus.errors import CallsStoppedError, InputError, counted
 from paribus.formats.answers import answers_in, as_saved
 from paribus.formats.prompts import PROMPT_SCHEMA, optional_text, read_prompts
@@ -18,7 +18,7 @@ from paribus.models.ask import collect
 from paribus.models.protocol import Generate, Message, Model, Reply, Request
 from paribus.models.spec import is_spec, parse_spec
 from paribus.pairwise.judging.answering import Sampling, answer_prompts
-from paribus.pairwise.judging.keys import digest, text_key
+from paribus.pairwise.judging.keys import digest, prompt_key
 from paribus.pairwise.judging.matching import distinct_prompts
 
 _REPLY_COLUMNS = ("answer", "stop_reason", "served_model")
@@ -156,10 +156,10 @@ def _resume(rows: pl.DataFrame, out: PathLike) -> pl.DataFrame:
         return rows
     keys = ["prompt_id", "turn", "text", "model", "setup"]
     earlier = answers_in(table).with_columns(
-        text=text_key("prompt"),
+        text=prompt_key(),
         **{name: optional_text(table, [name]) for name in ("stop_reason", "served_model", "setup")},
     )
-    keyed = rows.with_columns(text=text_key("prompt"))
+    keyed = rows.with_columns(text=prompt_key())
     if earlier.join(keyed, on=keys, how="anti", nulls_equal=True).height:
         raise other_content(out, "answers to other prompts, or of another model or set-up")
     found = earlier.unique(keys, keep="first").select(*keys, *_REPLY_COLUMNS)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from paribus.api.overwrite import check_replaceable
+from paribus.api.judging.overwrite import check_replaceable
 from paribus.errors import counted
 from paribus.formats.annotations import ANNOTATION_KEYS, as_annotations
 from paribus.formats.table import PathLike

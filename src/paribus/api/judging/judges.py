@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from paribus.api.answering import split_name
 from paribus.api.calls import Calls
+from paribus.api.judging.answering import split_name
 from paribus.api.options import comma_list, repeated
 from paribus.errors import InputError
 from paribus.formats.containers.decoding import decode
