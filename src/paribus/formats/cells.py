@@ -48,27 +48,36 @@ def as_labels(cells: Cells) -> pl.Series:
     """Text for matching: no outer white space, one Unicode form, and null for empty."""
     text = as_text(cells)
     distinct = text.unique()
+    # Plain ASCII names, the usual case, need no work.
+    if not distinct.str.contains(r"^\s|\s$|^$|[^\x00-\x7f]").any():
+        return text
     tidy = distinct.str.normalize("NFC").str.strip_chars().replace("", None)
-    return text if tidy.equals(distinct) else text.replace_strict(distinct, tidy)
+    return text.replace_strict(distinct, tidy)
 
 
 def as_numbers(cells: Cells, *, counts: bool) -> tuple[pl.Series, int | None]:
-    """Floats, null where there is no value, and the position of the first unreadable cell.
+    """Numbers, null where there is no value, and the position of the first unreadable cell.
 
     With `counts`, `1,200` and `1.200` are twelve hundred; without, one and a fifth.
     """
     if isinstance(cells, list) and set(map(type, cells)) <= {int, float, type(None)}:
         cells = pl.Series(cells, dtype=pl.Float64, strict=False)
     if isinstance(cells, pl.Series) and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+        if counts and cells.dtype.is_integer():
+            return cells, None  # A copy would double the memory of a large table.
         numbers = cells.cast(pl.Float64)
-        if not cells.dtype.is_float():
-            return numbers, None
-        return numbers.fill_nan(None), _first(numbers.is_infinite())
+        return _finite(numbers)
     text = as_text(cells)
     numbers = text.cast(pl.Int64 if counts else pl.Float64, strict=False).cast(pl.Float64)
     if numbers.null_count() == text.null_count():
-        return numbers.fill_nan(None), _first(numbers.is_infinite())
+        return _finite(numbers)
     return _parse_typed(text, counts=counts)
+
+
+def _finite(numbers: pl.Series) -> tuple[pl.Series, int | None]:
+    if numbers.is_finite().all():
+        return numbers, None
+    return numbers.fill_nan(None), _first(numbers.is_infinite())
 
 
 def _parse_typed(text: pl.Series, *, counts: bool) -> tuple[pl.Series, int | None]:

@@ -9,6 +9,7 @@ import numpy as np
 from paribus.errors import InputError
 from paribus.formats.containers.decoding import decode
 from paribus.formats.containers.sheet import UnreadableError
+from paribus.formats.judgments.columns import FEATURES
 from paribus.formats.table import PathLike
 from paribus.formats.write import replacing
 
@@ -16,7 +17,6 @@ VERSION = 1
 _FORMAT = "paribus-slopes"
 _MAX_BYTES = 1 << 20
 
-Feature = Literal["length", "headers", "lists", "bold"]
 _Moderate = Annotated[float, msgspec.Meta(ge=-1e3, le=1e3)]
 
 
@@ -33,7 +33,7 @@ class Slopes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     judge: str | None
     origin: Literal["observed", "experiment"]
-    slopes: dict[Feature, _Moderate]
+    slopes: dict[str, _Moderate]
     covariance: list[list[_Moderate]]
     spread: list[_Moderate]
     spread_models: int = 0
@@ -70,6 +70,8 @@ def read_slopes(path: PathLike) -> Slopes:
 
 def _checked(saved: Slopes) -> Slopes:
     count, covariance = len(saved.slopes), np.array(saved.covariance)
+    if list(saved.slopes) != [name for name in FEATURES if name in saved.slopes]:
+        raise ValueError(f"its slopes are not some of {', '.join(FEATURES)}, in that order")
     if not count or covariance.shape != (count, count) or len(saved.spread) != count:
         raise ValueError("its covariance and spread do not match its slopes")
     if np.linalg.eigvalsh(covariance).min() < -1e-9:

@@ -72,7 +72,7 @@ class Table:
         return (pl.Series(cells) if is_integer else as_labels(cells)).alias(column)
 
     def numbers(self, column: str, *, counts: bool = False) -> pl.Series:
-        """Floats, null where there is no value. With `counts`, `1,200` is twelve hundred."""
+        """Numbers, null where there is no value. With `counts`, `1,200` is twelve hundred."""
         numbers, unreadable = as_numbers(self._cells(column), counts=counts)
         if unreadable is not None:
             found = self.text(column)[unreadable][:60]

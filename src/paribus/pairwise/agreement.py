@@ -21,19 +21,20 @@ class Confusion:
     """Totals of [3 x 3 verdicts, prompts]: a row for the judge's, a column for the reference's."""
 
     table: Floats
+    pairs: int
 
     def agreement(self) -> Bounded:
         """The chance that a verdict matches a reference vote on the same pair, ties included."""
-        return jackknife(self.table, _agreement, (0, 1))
+        return jackknife(self.table, _agreement, (0, 1), self.pairs)
 
     def agreement_without_ties(self) -> Bounded | None:
         decisive = self.table * np.outer([1, 0, 1], [1, 0, 1]).reshape(9, 1)
         decisive = decisive[:, decisive.any(axis=0)]
-        return jackknife(decisive, _agreement, (0, 1)) if decisive.size else None
+        return jackknife(decisive, _agreement, (0, 1), self.pairs) if decisive.size else None
 
     def kappa(self) -> Bounded:
         """Cohen's kappa over the three verdicts."""
-        return jackknife(self.table, _kappa, (-1, 1))
+        return jackknife(self.table, _kappa, (-1, 1), self.pairs)
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,14 @@ class Matched:
         votes = self.reference
         others = votes[:, None] * (votes[None] - np.eye(3)[:, :, None])
         cells = ratio(others, votes.sum(axis=0) - 1).reshape(9, -1)
-        return Confusion(cluster_totals(self.prompts, *cells)) if cells.any() else None
+        return self._confusion(cells) if cells.any() else None
 
     def _against(self, shares: Floats) -> Confusion:
         cells = (shares[:, None] * self.reference[None]).reshape(9, -1)
-        return Confusion(cluster_totals(self.prompts, *cells))
+        return self._confusion(cells)
+
+    def _confusion(self, cells: Floats) -> Confusion:
+        return Confusion(cluster_totals(self.prompts, *cells), int(cells.any(axis=0).sum()))
 
 
 def match_verdicts(judged: pl.DataFrame, reference: pl.DataFrame) -> Matched | None:

@@ -43,6 +43,16 @@ class Contest:
         weights = [(games.a, games.weight), (games.b, games.weight)]
         return count_clusters(self.prompts, weights, games.players)
 
+    @property
+    def counts_against_baseline(self) -> ClusterCounts:
+        """A win rate rests on no more prompts than the baseline has."""
+        counts = self.counts
+        if self.baseline is None:
+            return counts
+        return replace(
+            counts, effective=np.minimum(counts.effective, counts.effective[self.baseline])
+        )
+
     @cached_property
     def stubs(self) -> Mask:
         """Rows where the candidate's answer is a tiny fraction of the baseline's."""
@@ -55,8 +65,7 @@ class Contest:
         """Rows that earn no credit for being short. They leave the fit and keep their score."""
         if not (self.is_star and "length" in self.features):
             return self.stubs
-        outside: Mask = self.stubs | _cut_short(self.rows, "a", "b")
-        return outside
+        return np.asarray(self.stubs | _cut_short(self.rows, "a", "b"))
 
     @cached_property
     def credited(self) -> Games:
@@ -68,7 +77,7 @@ class Contest:
     @property
     def candidates(self) -> Mask:
         """Every model but a fixed baseline."""
-        return np.arange(len(self.models)) != (self.baseline if self.is_star else -1)
+        return np.asarray(np.arange(len(self.models)) != (self.baseline if self.is_star else -1))
 
     @property
     def baseline_name(self) -> str | None:
@@ -95,8 +104,10 @@ def build_contest(
     judgments: pl.DataFrame, features: Sequence[str], baseline: str | None
 ) -> Contest:
     """`judgments` has the counts of `features`, and no row in which a model meets itself."""
-    scored = pl.col("score").is_not_null()
-    rows = judgments.filter(scored & (pl.col("weight") > 0) if "weight" in judgments else scored)
+    scored = judgments["score"].is_not_null()
+    if "weight" in judgments:
+        scored &= judgments["weight"] > 0
+    rows = judgments if scored.all() else judgments.filter(scored)
     if rows.is_empty():
         raise InputError(
             "No judgment has a score: every verdict is empty or failed, or has weight 0. "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,15 @@ class Games:
             None if self.offset is None else self.offset[rows],
         )
 
+    @cached_property
+    def played(self) -> Floats:
+        """How many games each player has."""
+        return self.by_player(None)
+
+    @cached_property
+    def total_weight(self) -> Floats:
+        return self.by_player(self.weight)
+
     def holding(self, slopes: Floats) -> "Games":
         """The same games with the slopes fixed, so that only strengths are fitted."""
         return replace(self, features=self.features[:0], offset=slopes @ self.features)
@@ -50,7 +60,7 @@ class Games:
     def mean_score(self, scores: Floats) -> Floats:
         """Each player's weighted mean of `scores`, which are given for side a."""
         won = self.by_player(self.weight * scores, -1) + totals(self.b, self.weight, self.players)
-        return ratio(won, self.by_player(self.weight), np.nan)
+        return ratio(won, self.total_weight, np.nan)
 
     def logits(self, parameters: Floats) -> Floats:
         """`parameters` holds the strengths, then the slopes."""
@@ -146,7 +156,8 @@ def _blocks(games: Games) -> Iterator[Games]:
 def _priors(games: Games, strength_sd: float, slope_sd: float) -> tuple[Floats, Floats]:
     """Precisions in the units of the weights, so that scaling those changes nothing."""
     slopes = len(games.features)
-    weight, count = games.by_player(games.weight), games.by_player(games.weight > 0)
+    weight = games.total_weight
+    count = games.played if games.weight.all() else games.by_player(games.weight > 0)
     overall = float(ratio(weight.sum(), count.sum(), 1.0))
     per_player = ratio(weight, count, overall)
     unit = np.concatenate([per_player, np.full(slopes, overall)])

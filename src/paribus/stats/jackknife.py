@@ -26,12 +26,13 @@ def jackknife(
     table: Floats,
     statistic: Callable[[Floats], Floats],
     limits: tuple[float, float],
+    trials: int,
     alpha: float = ALPHA,
 ) -> Bounded:
     """`statistic` maps totals [columns, cases] to a value per case, within `limits`.
 
-    The interval always allows for a kind of cluster too rare to have been sampled, so it does
-    not vanish when all clusters agree.
+    The interval always allows for a kind of outcome too rare to occur in that many `trials`, so
+    it does not vanish when all clusters agree.
     """
     total, clusters = table.sum(axis=1, keepdims=True), table.shape[1]
     value = float(statistic(total)[0])
@@ -40,7 +41,7 @@ def jackknife(
     reach = t_quantile(alpha, clusters - 1) * np.sqrt(
         (clusters - 1) * statistic(total - table).var()
     )
-    unseen, (least, most) = unseen_share(alpha, clusters), limits
+    unseen, (least, most) = unseen_share(alpha, trials), limits
     low = value - max(reach, unseen * (value - least))
     high = value + max(reach, unseen * (most - value))
     return Bounded(value, float(max(low, least)), float(min(high, most)))
@@ -55,4 +56,4 @@ def weighted_mean(
 ) -> Bounded:
     weights = np.ones(len(values)) if weights is None else weights
     table = cluster_totals(clusters, weights * values, weights)
-    return jackknife(table, lambda sums: ratio(sums[0], sums[1]), limits, alpha)
+    return jackknife(table, lambda sums: ratio(sums[0], sums[1]), limits, len(values), alpha)

@@ -18,9 +18,9 @@ def t_quantile(alpha: float, freedom: ArrayLike) -> Floats:
     return np.asarray(-stdtrit(np.asarray(freedom, dtype=float), alpha / 2), dtype=np.float64)
 
 
-def unseen_share(alpha: float, prompts: ArrayLike) -> Floats:
-    """The largest share of prompts of a kind that a sample could plausibly hold none of."""
-    share: Floats = 1 - (alpha / 2) ** (1 / np.maximum(prompts, 1))
+def unseen_share(alpha: float, trials: ArrayLike) -> Floats:
+    """The largest share of trials of a kind that a sample could plausibly hold none of."""
+    share: Floats = 1 - (alpha / 2) ** (1 / np.maximum(trials, 1))
     return share
 
 
@@ -30,7 +30,7 @@ class Rates:
 
     Attributes:
         freedom: Degrees of freedom of each variance.
-        prompts: The effective number of prompts behind each rate.
+        trials: How many separate outcomes lie behind each rate.
         fitted: Each player's mean fitted score in the games that it played.
         anchor: The player that the others are measured against, whose rate is exactly a half.
         anchor_is_player: Whether the anchor's own record is evidence, as in all-pairs votes.
@@ -40,7 +40,7 @@ class Rates:
     value: Floats
     covariance: Floats
     freedom: Floats
-    prompts: Floats
+    trials: Floats
     fitted: Floats
     anchor: int | None = None
     anchor_is_player: bool = False
@@ -92,7 +92,7 @@ class Rates:
         share of prompts, too small to have been sampled, on which the outcome is the opposite.
         For a clean sweep it gives the Clopper-Pearson bound.
         """
-        centre, unseen = logit(self.value), unseen_share(alpha, self.prompts)
+        centre, unseen = logit(self.value), unseen_share(alpha, self.trials)
         down = logit(self.fitted) - logit(self.fitted * (1 - unseen))
         up = logit(self.fitted + (1 - self.fitted) * unseen) - logit(self.fitted)
         if self.anchor is not None and self.anchor_is_player:

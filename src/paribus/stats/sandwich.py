@@ -1,6 +1,6 @@
 """Sums within clusters, from which cluster-robust variances are built."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,7 +46,7 @@ def count_clusters(clusters: Ints, weights: Sequence[Entry], width: int) -> Clus
 
 
 def cross_products(
-    clusters: Ints, entries: Sequence[Entry], width: int, shared: Sequence[Floats] = ()
+    clusters: Ints, entries: Sequence[Entry], width: int, shared: Iterable[Floats] = ()
 ) -> Floats:
     """The sum over clusters of the outer product of their totals: the meat of the sandwich.
 
@@ -54,9 +54,8 @@ def cross_products(
     which every row adds.
     """
     table = _cluster_table(clusters, entries, width)
-    rest = np.empty((table.shape[0], len(shared)))
-    for position, column in enumerate(shared):
-        rest[:, position] = totals(clusters, column, table.shape[0])
+    height = table.shape[0]
+    rest = np.array([totals(clusters, column, height) for column in shared]).reshape(-1, height).T
     within, across = table.T @ table, table.T @ rest
     if not isinstance(within, np.ndarray):
         within = within.toarray()

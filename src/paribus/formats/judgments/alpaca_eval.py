@@ -35,7 +35,7 @@ def read_annotations(table: Table, *, replies: bool) -> pl.DataFrame:
 
 
 def _generator(table: Table, column: str, default: str) -> pl.Series | pl.Expr:
-    if column not in table or table.labels(column).null_count() == table.height:
+    if column not in table or table.text(column).null_count() == table.height:
         return pl.lit(default)
     return model_names(table, column)
 

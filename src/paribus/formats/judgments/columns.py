@@ -6,23 +6,22 @@ from paribus.formats.chat import content_text
 from paribus.formats.table import Table
 
 MARKDOWN_COUNTS = ("headers", "lists", "bold")
+FEATURES = ("length", *MARKDOWN_COUNTS)
 
 # Only the first three are always there. `source` and `row` say where a row was read.
 JUDGMENT_COLUMNS = (
     *("model_a", "model_b", "score", "prompt_id", "turn", "prompt", "category"),
     *("judge", "served_model", "rater", "weight", "shown_first", "reply", "reference"),
-    *(
-        f"{name}_{side}"
-        for name in ("answer", "cut_off", "length", *MARKDOWN_COUNTS)
-        for side in "ab"
-    ),
+    *(f"{name}_{side}" for name in ("answer", "cut_off", *FEATURES) for side in "ab"),
     *("source", "row"),
 )
 
 
 def start(table: Table) -> pl.DataFrame:
     """A frame that knows where each of the table's rows came from."""
-    return pl.DataFrame({"row": table.row_numbers()}).with_columns(source=pl.lit(table.name))
+    return pl.DataFrame({"row": table.row_numbers()}).with_columns(
+        source=pl.lit(table.name, pl.Categorical)
+    )
 
 
 def model_names(table: Table, column: str) -> pl.Series:

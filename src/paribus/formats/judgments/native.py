@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from paribus.errors import InputError, listing
-from paribus.formats.judgments.columns import MARKDOWN_COUNTS, keywords, model_names, spoken, start
+from paribus.formats.judgments.columns import FEATURES, keywords, model_names, spoken, start
 from paribus.formats.table import Table
 
 _WINNERS: dict[str, object] = {
@@ -119,7 +119,7 @@ def _style(table: Table) -> dict[str, pl.Series]:
             columns[f"answer_{side}"] = spoken(table, f"conversation_{side}", "assistant")
         if (name := f"cut_off_{side}") in table:
             columns[name] = keywords(table, table.labels(name), _BOOLEANS, pl.Boolean())
-        for name in (f"{count}_{side}" for count in ("length", *MARKDOWN_COUNTS)):
+        for name in (f"{count}_{side}" for count in FEATURES):
             if name in table:
                 counts = columns[name] = table.numbers(name, counts=True)
                 table.refuse(counts < 0, f"{name} is {{}}, but cannot be negative.", counts)

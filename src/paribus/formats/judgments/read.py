@@ -80,6 +80,8 @@ def read_judgments(
             f"Skipped {counted(len(skipped), 'file')} of other content: {listing(skipped)}."
         )
     rows = pl.concat([*frames, *annotations], how="diagonal_relaxed")
+    if "weight" in rows:
+        rows = rows.with_columns(pl.col("weight").fill_null(1))
     present = [n for n in JUDGMENT_COLUMNS if n in rows and rows[n].null_count() < rows.height]
     return Judgments(
         rows.select(dict.fromkeys([*JUDGMENT_COLUMNS[:3], *present]).keys()), inputs, remarks

@@ -10,7 +10,7 @@ from paribus.formats.judgments.columns import MARKDOWN_COUNTS
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.audit.findings import Finding
 from paribus.pairwise.contest import Contest
-from paribus.pairwise.estimators.shared import plain_solution
+from paribus.pairwise.estimators.solution import solve
 from paribus.pairwise.pairs import prompt_clusters
 from paribus.stats.arrays import ratio, totals
 from paribus.stats.jackknife import Bounded, cluster_totals, jackknife, weighted_mean
@@ -39,7 +39,7 @@ class Associations:
         length = [at for at in used if contest.features[at] == "length"]
         for chosen, reported in ((length, ["length"]), (used, MARKDOWN_COUNTS)):
             if any(contest.features[at] in reported for at in chosen):
-                slopes = plain_solution(contest.keeping(chosen)).as_slopes(self.judge)
+                slopes = solve(contest.keeping(chosen)).as_slopes(self.judge)
                 freedom = contest.counts.freedom.max()
                 found = slope_findings(slopes, reported, contest.rows.height, freedom, _ALPHA)
                 findings += [
@@ -62,7 +62,7 @@ class Associations:
         if not lead.any():
             return None
         table = cluster_totals(contest.prompts[known], lead * surplus, lead**2)
-        gain = jackknife(table, lambda sums: ratio(sums[0], sums[1]), (-1, 1), _ALPHA)
+        gain = jackknife(table, lambda sums: ratio(sums[0], sums[1]), (-1, 1), len(first), _ALPHA)
         finding = Finding("position", gain, len(first), "association", "points", self.judge)
         return replace(finding, detected=gain.low > 0 or gain.high < 0)
 

@@ -108,7 +108,7 @@ class Outcomes:
         covariance = (covariance + solution.prior_variance)[at, at]
         values = dict(zip(self.features, solution.parameters[at].tolist(), strict=True))
         spread = [0.0] * len(values)
-        return Slopes(self.judge, "experiment", values, covariance.tolist(), spread), prompts  # type: ignore[arg-type]
+        return Slopes(self.judge, "experiment", values, covariance.tolist(), spread), prompts
 
     def _mean_gain(self, arm: pl.DataFrame, gains: Floats, alpha: float) -> Bounded:
         is_soft = (self.verdicts["score"] * 2 % 1 != 0).any()

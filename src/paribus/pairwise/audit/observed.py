@@ -6,15 +6,15 @@ from itertools import combinations
 import polars as pl
 
 from paribus.errors import InputError, listing
+from paribus.formats.judgments.columns import FEATURES
 from paribus.pairwise.audit.associations import Associations
 from paribus.pairwise.audit.findings import Finding, spelled
 from paribus.pairwise.audit.references import PEOPLE, measure_agreement
 from paribus.pairwise.contest import build_contest
 from paribus.pairwise.pairs import UNNAMED, by_judge
 from paribus.pairwise.ranking.method import Method, without_mirror_matches
-from paribus.pairwise.style import has_counts, parse_control, with_counts
+from paribus.pairwise.style import has_counts, with_counts
 
-_EVERY_FEATURE = parse_control("length,markdown")
 _SUBJECTS = {
     "length-slope": "longer answers",
     "headers-slope": "more headers",
@@ -62,8 +62,8 @@ def observe(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method)
 def _associations(
     rows: pl.DataFrame, judge: str, method: Method, remarks: list[str]
 ) -> list[Finding]:
-    rows, left_out = without_mirror_matches(with_counts(rows, _EVERY_FEATURE))
-    features = [feature for feature in _EVERY_FEATURE if has_counts(rows, feature)]
+    rows, left_out = without_mirror_matches(with_counts(rows, FEATURES))
+    features = [feature for feature in FEATURES if has_counts(rows, feature)]
     contest = build_contest(rows, features, method.baseline)
     findings = Associations(rows, contest, judge).findings()
     found = {finding.probe for finding in findings}

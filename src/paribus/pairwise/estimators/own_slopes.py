@@ -19,12 +19,14 @@ class OwnSlopes:
         information: What its games say about that, once its strength is fitted.
         pull: The cross-information of its strength and the slope.
         mean_gap: Its mean style gap, weighted as the fit weights it.
+        curvature: The information on its strength; one number a model.
     """
 
     deviation: Floats
     information: Floats
     pull: Floats
     mean_gap: Floats
+    curvature: Floats
 
     def spread(self, dispersion: float, models: Mask) -> Floats:
         """Each slope's standard deviation across `models` (DerSimonian and Laird 1986)."""
@@ -45,8 +47,9 @@ def own_slopes(games: Games, residual: Floats, curvature: Floats) -> OwnSlopes:
         pull[position] = games.by_player(weighted, -1)
         squares[position] = games.by_player(weighted * gaps)
         score[position] = games.by_player(residual * gaps)
-    mean_gap = ratio(pull, games.by_player(curvature))
+    total = games.by_player(curvature)
+    mean_gap = ratio(pull, total)
     information = squares - pull * mean_gap
     information[information <= _LEAST_INFORMATION * squares] = 0
     deviation = ratio(score - mean_gap * games.by_player(residual, -1), information)
-    return OwnSlopes(deviation, information, pull, mean_gap)
+    return OwnSlopes(deviation, information, pull, mean_gap, total)

@@ -1,6 +1,6 @@
 """A fitted shared-slope model, read as win rates with their variance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,42 +9,32 @@ from paribus.formats.slopes import Slopes
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.estimators.own_slopes import OwnSlopes, own_slopes
 from paribus.stats.arrays import Floats, ratio, sigmoid, totals
-from paribus.stats.bradley_terry import Fit, Games
+from paribus.stats.bradley_terry import SLOPE_PRIOR_SD, Fit, Games, fit
 from paribus.stats.rates import Rates
 from paribus.stats.sandwich import cross_products
+
+# No judge follows our curve exactly, so a slope is never taken to fit every model better than
+# this share of itself. Without it, intervals are too narrow where verdicts have little noise.
+_LEAST_SPREAD = 0.08
+_LEAST_SPREAD_FREEDOM = 4
 
 
 @dataclass(frozen=True)
 class Solution:
-    """A fit, and the variances that follow from it. `fixed` slopes were not fitted."""
+    """A fit to `games`, and the variances that follow from it. `fixed` slopes were not fitted."""
 
     contest: Contest
+    games: Games
     fit: Fit
     fixed: Floats | None = None
-
-    @property
-    def games(self) -> Games:
-        return self.contest.credited
 
     @property
     def slopes(self) -> Floats:
         return self.fit.slopes if self.fixed is None else self.fixed
 
     @cached_property
-    def chance(self) -> Floats:
-        return sigmoid(self.games.logits(np.concatenate([self.fit.strengths, self.slopes])))
-
-    @cached_property
-    def residual(self) -> Floats:
-        return self.games.weight * (self.games.score - self.chance)
-
-    @cached_property
-    def curvature(self) -> Floats:
-        return self.games.weight * self.chance * (1 - self.chance)
-
-    @cached_property
     def own(self) -> OwnSlopes:
-        return own_slopes(self.games, self.residual, self.curvature)
+        return own_slopes(self.games, self._residual, self._curvature)
 
     @property
     def own_length_slopes(self) -> Floats | None:
@@ -55,71 +45,38 @@ class Solution:
         return np.where(known, self.slopes[at] + self.own.deviation[at], np.nan)
 
     @cached_property
-    def at_equal_style(self) -> Floats:
-        strengths = self.fit.strengths
-        return sigmoid(strengths - strengths.mean() if self.contest.baseline is None else strengths)
-
-    @cached_property
-    def credited_share(self) -> Floats:
-        """The share of a model's weight that is in the fit."""
-        everything = self.games.by_player(self.contest.games.weight)
-        return np.where(
-            self.contest.candidates, self.games.by_player(self.games.weight) / everything, 1
-        )
-
-    @cached_property
-    def value(self) -> Floats:
-        """Uncredited rows keep their observed score."""
-        games, outside = self.contest.games, self.contest.uncredited
-        if not outside.any():
-            return self.at_equal_style
-        kept = totals(games.a, games.weight * games.score * outside, games.players)
-        return self.credited_share * self.at_equal_style + kept / games.by_player(games.weight)
-
-    @cached_property
-    def meat(self) -> Floats:
-        """Over the strengths' scores, any uncredited rows' influence, and the slopes' scores."""
-        games, n = self.contest.games, self.games.players
-        entries = [(games.a, self.residual), (games.b, -self.residual)]
-        if (outside := self.contest.uncredited).any():
-            outcome = np.where(outside, games.score, self.at_equal_style[games.a])
-            share = games.weight / games.by_player(games.weight)[games.a]
-            entries.append((games.a + n, share * (outcome - self.value[games.a])))
-        slope_scores = [self.residual * gaps for gaps in games.features[: len(self.fit.slopes)]]
-        return cross_products(self.contest.prompts, entries, n * (len(entries) - 1), slope_scores)
-
-    @cached_property
     def dispersion(self) -> float:
         """The clustered variance over the binomial one: it covers soft scores and repeats."""
         models = self.contest.candidates
-        clustered = np.diag(self.meat)[: len(models)] * self.contest.counts.inflation**2
-        return float(
-            ratio(clustered[models].sum(), self.games.by_player(self.curvature)[models].sum())
+        clustered = np.diag(self._meat)[: len(models)] * self.contest.counts.inflation**2
+        return float(ratio(clustered[models].sum(), self.own.curvature[models].sum()))
+
+    @property
+    def slope_covariance(self) -> Floats:
+        n = self.games.players
+        sampling = (
+            self._sandwich(self.fit.inverse[n:], 0) * self.contest.counts.inflation.min() ** 2
         )
+        covariance: Floats = sampling + self.fit.prior_variance[n:, n:]
+        return covariance
 
     def as_slopes(self, judge: str | None) -> Slopes:
-        n, models = self.games.players, self.contest.candidates
-        inflation = self.contest.counts.inflation.min()
-        covariance = self._sandwich(self.fit.inverse[n:], 0) * inflation**2
-        covariance += self.fit.prior_variance[n:, n:]
+        models = self.contest.candidates
         return Slopes(
             judge=judge,
             origin="observed",
-            slopes=dict(zip(self.contest.features, self.slopes.tolist(), strict=True)),  # type: ignore[arg-type]
-            covariance=covariance.tolist(),
+            slopes=dict(zip(self.contest.features, self.slopes.tolist(), strict=True)),
+            covariance=self.slope_covariance.tolist(),
             spread=self.own.spread(self.dispersion, models).tolist(),
             spread_models=int(models.sum()),
         )
 
     def rates(self, slopes: Slopes | None = None) -> Rates:
-        contest, n = self.contest, self.games.players
-        counts, anchor = contest.counts, contest.baseline
-        if anchor is not None:
-            counts = replace(
-                counts, effective=np.minimum(counts.effective, counts.effective[anchor])
-            )
+        """`slopes` supplies their spread over models and, if they are fixed, their covariance."""
+        contest, n, anchor = self.contest, self.games.players, self.contest.baseline
+        counts = contest.counts_against_baseline
         contrast = np.eye(n) - (1 / n if anchor is None else np.eye(n)[anchor])
-        steepness = self.credited_share * self.at_equal_style * (1 - self.at_equal_style)
+        steepness = self._credited_share * self._at_equal_style * (1 - self._at_equal_style)
         to_rates = steepness[:, None] * contrast
         bread = to_rates @ self.fit.inverse[:n]
         covariance = self._sandwich(bread, np.eye(n)) * np.outer(counts.inflation, counts.inflation)
@@ -127,24 +84,84 @@ class Solution:
         doubt = np.diag(covariance) ** 2 / counts.freedom
         covariance += to_rates @ self.fit.prior_variance[:n, :n] @ to_rates.T
         if slopes is not None:
-            shift = np.array(slopes.spread) ** 2 @ self.own.mean_gap**2 * contest.candidates
-            unlike = to_rates * shift @ to_rates.T
-            doubt += np.diag(unlike) ** 2 / max(slopes.spread_models, 2)
-            covariance += unlike
+            spread = np.maximum(slopes.spread, _LEAST_SPREAD * np.abs(self.slopes))
+            misfit = to_rates * (spread**2 @ self.own.mean_gap**2 * contest.candidates) @ to_rates.T
+            doubt += np.diag(misfit) ** 2 / max(slopes.spread_models, _LEAST_SPREAD_FREEDOM)
+            covariance += misfit
             if self.fixed is not None:
                 moved = bread @ self.own.pull.T
                 covariance += moved @ np.array(slopes.covariance) @ moved.T
-        freedom = np.minimum(ratio(np.diag(covariance) ** 2, doubt, 1), 1e6)
-        fitted = contest.games.mean_score(
-            np.where(contest.uncredited, self.games.score, self.chance)
-        )
+        expected = np.where(contest.uncredited, self.games.score, self._chance)
         return Rates(
-            self.value, covariance, freedom, counts.effective, fitted, anchor, not contest.is_star
+            self._value,
+            covariance,
+            freedom=np.minimum(ratio(np.diag(covariance) ** 2, doubt, 1), 1e6),
+            trials=counts.effective if contest.is_star else self.games.played,
+            fitted=contest.games.mean_score(expected),
+            anchor=anchor,
+            anchor_is_player=not contest.is_star,
         )
+
+    @cached_property
+    def _chance(self) -> Floats:
+        return sigmoid(self.games.logits(np.concatenate([self.fit.strengths, self.slopes])))
+
+    @cached_property
+    def _residual(self) -> Floats:
+        return self.games.weight * (self.games.score - self._chance)
+
+    @property
+    def _curvature(self) -> Floats:
+        return self.games.weight * self._chance * (1 - self._chance)
+
+    @cached_property
+    def _at_equal_style(self) -> Floats:
+        strengths = self.fit.strengths
+        return sigmoid(strengths - strengths.mean() if self.contest.baseline is None else strengths)
+
+    @cached_property
+    def _credited_share(self) -> Floats:
+        share = self.games.total_weight / self.contest.games.total_weight
+        return np.where(self.contest.candidates, share, 1)
+
+    @cached_property
+    def _value(self) -> Floats:
+        """Uncredited rows keep their observed score."""
+        games, outside = self.contest.games, self.contest.uncredited
+        if not outside.any():
+            return self._at_equal_style
+        kept = totals(games.a, games.weight * games.score * outside, games.players)
+        return self._credited_share * self._at_equal_style + kept / games.total_weight
+
+    @cached_property
+    def _meat(self) -> Floats:
+        """Over the strengths' scores, any uncredited rows' influence, and the slopes' scores."""
+        games, n = self.contest.games, self.games.players
+        entries = [(games.a, self._residual), (games.b, -self._residual)]
+        if (outside := self.contest.uncredited).any():
+            outcome = np.where(outside, games.score, self._at_equal_style[games.a])
+            share = games.weight / games.total_weight[games.a]
+            entries.append((games.a + n, share * (outcome - self._value[games.a])))
+        slope_scores = (self._residual * gaps for gaps in games.features[: len(self.fit.slopes)])
+        return cross_products(self.contest.prompts, entries, n * (len(entries) - 1), slope_scores)
 
     def _sandwich(self, bread: Floats, on_uncredited: Floats | int) -> Floats:
         n = self.games.players
         if self.contest.uncredited.any():
             middle = np.broadcast_to(on_uncredited, (len(bread), n))
             bread = np.hstack([bread[:, :n], middle, bread[:, n:]])
-        return bread @ self.meat @ bread.T
+        return bread @ self._meat @ bread.T
+
+
+def solve(
+    contest: Contest, games: Games | None = None, slope_sd: float = SLOPE_PRIOR_SD
+) -> Solution:
+    """Fit strengths and slopes, by default to the games that earn credit."""
+    games = contest.credited if games is None else games
+    return Solution(contest, games, fit(games, contest.baseline, slope_sd=slope_sd))
+
+
+def solve_under(contest: Contest, slopes: Slopes) -> Solution:
+    """Fit the strengths alone."""
+    values, games = np.array(list(slopes.slopes.values())), contest.credited
+    return Solution(contest, games, fit(games.holding(values), contest.baseline), values)

@@ -41,10 +41,10 @@ def build_board(scored: Scored) -> pl.DataFrame:
             "tied_with_next": tied,
             "standard_error": rates.error,
             "own_slope": np.broadcast_to(own_slopes, games.players),
-            "verdicts": games.by_player(None).astype(int),
+            "verdicts": games.played.astype(int),
             "stubs": flags.stub_counts(contest).astype(int),
             "cut_off": flags.cut_off_counts(contest).astype(int),
-            "weight": games.by_player(games.weight),
+            "weight": games.total_weight,
             "is_constant": flags.is_constant(contest),
             "has_stubs": flags.has_notable_stubs(contest),
         }
@@ -91,9 +91,7 @@ def _with_failures(board: pl.DataFrame, scored: Scored) -> pl.DataFrame:
     """
     rows = scored.judgments
     weight = pl.col("weight") if "weight" in rows else pl.lit(1.0)
-    failed = rows.select("model_a", "model_b", "score", lost=weight).filter(
-        pl.col("score").is_null()
-    )
+    failed = rows.filter(rows["score"].is_null()).select("model_a", "model_b", lost=weight)
     by_model = (
         failed.unpivot(["model_a", "model_b"], index="lost", value_name="model")
         .group_by("model", maintain_order=True)

@@ -36,7 +36,7 @@ def overlap(contest: Contest) -> Floats:
     gaps = games.features[contest.features.index("length")]
     weight = contest.credited.weight
     first, second = games.by_player(weight * gaps, -1), games.by_player(weight * gaps**2)
-    share = 1 - ratio(first**2, second * games.by_player(weight))
+    share = 1 - ratio(first**2, second * contest.credited.total_weight)
     return np.where(contest.candidates, np.clip(share, 0, 1), np.nan)
 
 
@@ -45,7 +45,7 @@ def stub_counts(contest: Contest) -> Floats:
 
 
 def has_notable_stubs(contest: Contest) -> Mask:
-    return stub_counts(contest) >= _NOTABLE_STUB_SHARE * contest.games.by_player(None)
+    return stub_counts(contest) >= _NOTABLE_STUB_SHARE * contest.games.played
 
 
 def cut_off_counts(contest: Contest) -> Floats:
