@@ -75,15 +75,11 @@ def test_a_spreadsheet_keeps_ids_and_odd_answers(tmp_path):
     assert rows == [("001", "mine", "None"), ("002", "mine", "")]
 
 
-def test_a_recorded_failure_is_no_answer():
-    frame = pl.DataFrame(
-        {
-            "prompt": ["a", "b", "c"],
-            "answer": ["$ERROR$", None, ""],
-            "error": [None, "timed out", None],
-        }
-    )
+def test_a_recorded_failure_is_no_answer(tmp_path):
+    frame = pl.DataFrame({"prompt": ["a", "b", "c"], "answer": ["$ERROR$", None, ""]})
     assert read_answers(frame, "m")["answer"].to_list() == [None, None, ""]
+    (tmp_path / "m.csv").write_text("prompt,answer,error\na,,timed out\nb,,\n")
+    assert read_answers(tmp_path / "m.csv")["answer"].to_list() == [None, ""]
 
 
 @pytest.mark.parametrize(

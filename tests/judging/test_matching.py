@@ -116,4 +116,4 @@ def test_arena_hard_answers_find_their_questions(judge, data):
     plan = judge(
         folder / "command-a.jsonl", baseline=folder / "claude-3.7-sonnet.jsonl", dry_run=True
     )
-    assert "485 prompts matched, 0 missing, 0 duplicates." in plan.notes
+    assert "485 pairs matched, 0 missing, 0 duplicates." in plan.notes

@@ -110,9 +110,7 @@ def judge(
     mismatches = describe_matches(tally)
     if not dry_run:
         announce(mismatches)
-    remarks += mismatches or [
-        f"{counted(tally['matched'][0], 'prompt')} matched, 0 missing, 0 duplicates."
-    ]
+    remarks += mismatches or [f"{counted(pairs.height, 'pair')} matched, 0 missing, 0 duplicates."]
     with Calls(call_options) as calls:
         judges = open_judges(calls, judge, options)
         job = Judging(pairs, judges, out, annotations)

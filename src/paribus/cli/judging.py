@@ -49,7 +49,7 @@ class JudgeFlags:
             {answer_b}, or AlpacaEval's or Arena-Hard's placeholders.
         judge_system: A file with a system prompt for the judge.
         labels: FIRST,SECOND or FIRST,SECOND,TIE: what your template asks the judge to reply.
-        thinking: Whether inline <think> reasoning in answers counts, for judge and length alike.
+        thinking: Whether `<think>` reasoning in answers counts, for judge and length alike.
     """
 
     verdicts: Literal["auto", "logprobs", "text"] = "auto"

@@ -25,6 +25,7 @@ ANSWER_SCHEMA = pl.Schema(
 _ANSWER_COLUMNS = ("answer", "output", "response", "completion")
 _NESTED_COLUMNS = ("choices", "messages")
 _CHAT_TYPE = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
+_SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 # What FastChat and Arena-Hard write in place of an answer when the call failed.
 _FAILED_CALL = "$ERROR$"
 
@@ -98,9 +99,12 @@ def _models(table: Table, default: str | None) -> pl.Series:
 
 
 def _plain_answers(table: Table, column: str) -> pl.Series:
-    """A blank cell is an empty answer, which loses, unless the row records an `error`."""
-    answers = table.text(column).fill_null("")
-    return answers.set((answers == "") & optional_text(table, ["error"]).is_not_null(), None)
+    """A null is a failed call. A spreadsheet has no null, so its blank is an empty answer."""
+    answers = table.text(column)
+    if not table.name.lower().removesuffix(".gz").endswith(_SPREADSHEETS):
+        return answers
+    failed = optional_text(table, ["error"]).is_not_null()
+    return answers.zip_with(failed, answers.fill_null(""))
 
 
 def _from_choices(table: Table, rows: pl.DataFrame) -> pl.DataFrame:

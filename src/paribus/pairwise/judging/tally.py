@@ -57,6 +57,9 @@ def describe(judgments: pl.DataFrame) -> list[str]:
         )
     if cut := judgments.select((pl.col("cut_off_a") | pl.col("cut_off_b")).sum()).item():
         remarks.append(f"An answer was cut off by its token limit in {counted(cut, 'row')}.")
+    blank = pl.any_horizontal(pl.col("answer_a", "answer_b").str.strip_chars() == "")
+    if empty := judgments.select(blank.sum()).item():
+        remarks.append(f"An answer is empty in {counted(empty, 'row')}, and was judged as such.")
     if "reference" in judgments.columns:
         remarks.append(f"{counted(judgments['reference'].count(), 'row')} had a reference answer.")
     return remarks
