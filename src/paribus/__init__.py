@@ -8,6 +8,7 @@ from paribus.errors import CallsStoppedError, InputError, MissingExtraError, Par
 if TYPE_CHECKING:
     from paribus.api.ablate import ablate
     from paribus.api.audit import audit
+    from paribus.api.chart import chart
     from paribus.api.compare import compare
     from paribus.api.eval import eval
     from paribus.api.generate import generate
@@ -26,6 +27,7 @@ __all__ = [
     "Result",
     "ablate",
     "audit",
+    "chart",
     "compare",
     "eval",
     "generate",

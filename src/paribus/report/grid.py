@@ -10,7 +10,7 @@ import polars as pl
 from paribus.report.text import MISSING, one_line
 
 Format = Callable[[Any], str]
-Role = Literal["name", "text", "number", "lead", "interval", "flags"]
+Role = Literal["place", "name", "text", "number", "lead", "interval", "flags"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,10 @@ def cell(value: Any, form: Format = str) -> str:
     return one_line(form(value))
 
 
+def with_interval(value: Any, low: Any, high: Any, form: Format) -> str:
+    return f"{cell(value, form)} ({cell(low, form)} to {cell(high, form)})"
+
+
 def column(
     header: str,
     values: Iterable[Any],
@@ -78,24 +82,18 @@ def bounds(rows: pl.DataFrame, form: Format, prefix: str = "") -> Column:
     return intervals(*([cell(v, form) for v in rows[prefix + end]] for end in ("low", "high")))
 
 
-def flags_of(value: str | Sequence[str] | None) -> list[str]:
-    """A row's flags, which are a list on a leaderboard and joined by commas in an ablation."""
-    flags = value.split(",") if isinstance(value, str) else value or ()
-    return [flag.strip() for flag in flags if flag]
-
-
 def flags(rows: pl.DataFrame) -> Column:
-    return Column("flags", [", ".join(flags_of(v)) for v in rows["flags"].to_list()], "flags")
+    return Column("flags", [", ".join(raised) for raised in rows["flags"].to_list()], "flags")
 
 
 def groups(table: pl.DataFrame, *keys: str) -> list[tuple[dict[str, Any], pl.DataFrame]]:
     """The rows for each value of those keys that the table has and that vary, in table order."""
     varying = [key for key in keys if key in table and table[key].n_unique() > 1]
     if not varying:
-        return [({}, table)]
+        return [({}, table)] if table.height else []
     parts = table.partition_by(varying, as_dict=True)
     return [(dict(zip(varying, values, strict=True)), rows) for values, rows in parts.items()]
 
 
 def caption(labels: dict[str, Any]) -> str:
-    return ", ".join(f"{key.replace('_', ' ')}: {cell(value)}" for key, value in labels.items())
+    return "; ".join(f"{key.replace('_', ' ')}: {cell(value)}" for key, value in labels.items())

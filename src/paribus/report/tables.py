@@ -25,11 +25,6 @@ BOARD_KEYS = ("judge", "category")
 WORDING_KEYS = ("model", "template", "label_words")
 TIED = "~"
 UNITS: dict[str, Format] = {"points": points, "rate": percent, "number": decimal}
-PROBE_KINDS = {
-    "experiment": "Experiments: the same answers, altered and judged again",
-    "association": "Associations in the verdicts as given",
-    "agreement": "Agreement",
-}
 
 
 def shape(result: Result) -> str:
@@ -70,7 +65,7 @@ def board_grid(rows: pl.DataFrame, baseline: str | None, title: str = "") -> Gri
     if is_tied.any():
         legend.append(f"{TIED} cannot be told apart from the next row.")
     return Grid.of(
-        Column("# ", places),
+        Column("# ", places, "place"),
         column("model", rows["model"], role="name"),
         column("raw", rows["win_rate"], percent),
         column("controlled", rows["controlled"], percent, "lead"),
@@ -129,10 +124,11 @@ def _lab(result: Result) -> list[Grid]:
 
 
 def _audit(result: Result) -> list[Grid]:
+    titles = {True: "Experiments on {}", False: "The verdicts of {}, as given"}
+    table = result.table.with_columns(is_tried=pl.col("kind") == "experiment")
     return [
-        _probes(rows, ". ".join(filter(None, [PROBE_KINDS[rows["kind"][0]], caption(labels)])))
-        for labels, by_judge in groups(result.table, "judge")
-        for _, rows in groups(by_judge, "kind")
+        _probes(rows, titles[rows["is_tried"][0]].format(rows["judge"][0]))
+        for _, rows in groups(table, "judge", "is_tried")
     ]
 
 
@@ -143,7 +139,7 @@ def _probes(rows: pl.DataFrame, title: str) -> Grid:
     has_points = (rows["unit"] == "points").any()
     return Grid.of(
         column("probe", rows["probe"], role="name"),
-        column("against", rows["against"] if rows["against"].count() else [], role="name"),
+        Column("against", [cell(name) for name in rows["against"]], "text"),
         Column("effect", in_units("effect"), "lead"),
         intervals(in_units("low"), in_units("high")),
         Column("controlled", in_units("controlled_effect")),
@@ -162,7 +158,7 @@ def _ablate(result: Result) -> list[Grid]:
             column("variant", rows["variant"], role="name"),
             column("k", rows["k"]),
             column("accuracy", rows["accuracy"], percent, "lead"),
-            replace(bounds(rows, percent), spare=rows["delta"].count() > 0),
+            _spread(rows, over_sets=result.settings.get("experiment") == "demos"),
             column("change", change := _changes(rows), points, "lead"),
             bounds(rows.select(pl.when(change.is_not_null()).then(pl.all())), points, "delta_"),
             column("invalid", rows["invalid"] if rows["invalid"].sum() else [], percent),
@@ -176,6 +172,13 @@ def _ablate(result: Result) -> list[Grid]:
         )
         for labels, rows in groups(result.table, *WORDING_KEYS)
     ]
+
+
+def _spread(rows: pl.DataFrame, *, over_sets: bool) -> Column:
+    if not over_sets:
+        return replace(bounds(rows, percent), spare=_changes(rows).count() > 0)
+    ends = ([cell(rate, percent) for rate in rows[f"accuracy_{end}"]] for end in ("min", "max"))
+    return intervals(*ends, header="over sets")
 
 
 def _changes(rows: pl.DataFrame) -> pl.Series:

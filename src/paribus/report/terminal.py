@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TextIO
 
-from paribus.report.grid import Column, Grid, flags_of
+from paribus.report.grid import Column, Grid
 from paribus.report.tables import grids
 from paribus.report.text import printable
 from paribus.result import Result
@@ -117,9 +117,10 @@ def _with_short_flags(grid: Grid) -> Grid:
     if last.role != "flags":
         return grid
     letters: dict[str, str] = {}
-    for flag in sorted({flag for cell in last.cells for flag in flags_of(cell)}):
+    raised = [cell.split(", ") if cell else [] for cell in last.cells]
+    for flag in sorted({flag for flags in raised for flag in flags}):
         letters[flag] = flag[0].upper() if flag[0] in letters.values() else flag[0]
-    cells = ["".join(letters[flag] for flag in flags_of(cell)) for cell in last.cells]
+    cells = ["".join(letters[flag] for flag in flags) for flags in raised]
     legend = ", ".join(f"{letter} {flag}" for flag, letter in letters.items())
     short = replace(last, header="!", cells=cells)
     return Grid([*others, short], grid.title, [*grid.legend, f"! flags: {legend}."])

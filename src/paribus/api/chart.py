@@ -1,0 +1,61 @@
+"""`paribus.chart`."""
+
+from copy import deepcopy
+
+import altair as alt
+
+from paribus.errors import InputError, require_choice
+from paribus.report.content import Figure, Panel
+from paribus.report.contents import parts
+from paribus.report.plots.style import LIGHT
+from paribus.result import Result
+
+_WIDTH, _PANEL_WIDTH, _LABELS = 520, 360, 200
+
+
+def chart(result: Result, name: str | None = None) -> alt.LayerChart | alt.ConcatChart:
+    """Draw a result. The chart shows itself in a notebook, and `.save()` writes SVG or PNG.
+
+    Args:
+        result: What `rank`, `compare`, `eval`, `audit`, `ablate` or `lab` returned.
+        name: Which of the report's charts to draw; by default, its first.
+            A ranking has `scores`, `length`, `ranks`, `overlap`, `wins` and `categories`, and a
+            comparison also `difference`. An audit has `gains`, `padding`, `slopes`, `position`,
+            `rates` and `ranks`. An ablation has `changes`, `accuracy`, `flips`, `k`, `wordings`,
+            `label-mass` and `confusion`. Each is there only if the result has the data for it.
+
+    Returns:
+        An Altair chart, with a panel for each board or condition where there are several.
+    """
+    if not isinstance(result, Result):
+        raise InputError(f"chart draws a paribus result, not a {type(result).__name__}.")
+    names = []
+    for part in parts(result, with_text=False):
+        if isinstance(part, Figure):
+            if name in (None, part.name):
+                return _drawn(part)
+            names.append(part.name)
+    if names:
+        require_choice(str(name), names, "chart")
+    raise InputError("This result has nothing to draw.")
+
+
+def _drawn(figure: Figure) -> alt.LayerChart | alt.ConcatChart:
+    shared = {"config": deepcopy(LIGHT), "padding": 14, "title": figure.title}
+    first, *others = figure.panels
+    if not others:
+        return alt.LayerChart.from_dict(_sized(first, _WIDTH) | shared, validate=False)
+    panels = [
+        _sized(panel, _PANEL_WIDTH) | {"title": {"text": panel.title, "fontSize": 12}}
+        for panel in figure.panels
+    ]
+    apart = {"scale": {"color": "independent"}}
+    spec = {"concat": panels, "columns": 2, "resolve": apart, **shared}
+    return alt.ConcatChart.from_dict(spec, validate=False)
+
+
+def _sized(panel: Panel, width: int) -> dict[str, object]:
+    spec = dict(panel.spec)
+    bounds = spec.pop("usermeta", {})
+    width = min(width, bounds.get("most", width + _LABELS) - _LABELS)
+    return spec | {"width": max(width, bounds.get("least", 0) - _LABELS // 2)}

@@ -1,0 +1,219 @@
+"""Charts of an ablation's conditions."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from paribus.fewshot.analysis import LOW_LABEL_MASS
+from paribus.fewshot.variants import parse_variant
+from paribus.report.content import MOST_PANELS, Figure, Panel
+from paribus.report.grid import caption, groups, with_interval
+from paribus.report.plots.curves import Point, curve_plot
+from paribus.report.plots.dots import Dot, dot_plot
+from paribus.report.plots.heatmap import Tile, heatmap
+from paribus.report.plots.style import BLUE, ORANGE, Axis, palette, span
+from paribus.report.tables import WORDING_KEYS
+from paribus.report.text import one_line, percent, points
+from paribus.result import Result
+
+KEY = (*WORDING_KEYS, "k", "variant")
+IS_GOLD = pl.col("variant") == "gold"
+_MOST_CLASSES, _MOST_BANDS, _MOST_SPECKS = 16, 4, 500
+_MEAN, _FLAGGED = "Mean", "Mean, flagged"
+_NO_LABEL = "(no label)"
+
+
+def condition(row: dict[str, Any]) -> str:
+    return f"{row['variant']}, k={row['k']}" if row["k"] else str(row["variant"])
+
+
+def _tip(row: dict[str, Any]) -> str:
+    lines = [
+        condition(row),
+        f"accuracy {with_interval(row['accuracy'], row['low'], row['high'], percent)}",
+    ]
+    if row["delta"] is not None and row["variant"] != "gold":
+        change = with_interval(row["delta"], row["delta_low"], row["delta_high"], points)
+        lines.append(f"change from gold {change}")
+    return "\n".join([*lines, *(f"flag: {flag}" for flag in row["flags"])])
+
+
+def changes(result: Result) -> Figure:
+    rows = result.table.filter(~IS_GOLD, pl.col("delta").is_not_null())
+    sets = result.details["sets"].filter(~IS_GOLD)
+    axis = Axis.of_points(
+        "Change in accuracy, in points",
+        span([0, *rows["delta_low"], *rows["delta_high"], *sets["delta"]]),
+    )
+    panels = _dot_panels(rows, sets, ("delta", "delta_low", "delta_high"), axis, 0)
+    text = (
+        "Each variant spoils one thing about the examples, on the same items. Bars are 95% "
+        "intervals, and grey points are the example sets."
+    )
+    terms = [
+        (flag, remark.removeprefix(f"{flag}: "))
+        for flag in dict.fromkeys(f for v in result.table["flags"] for f in v)
+        for remark in result.remarks
+        if remark.startswith(f"{flag}: ")
+    ]
+    return Figure("changes", "The change from gold", text, list(panels), terms)
+
+
+def accuracies(result: Result) -> Figure:
+    rows, sets, chance = result.table, result.details["sets"], result.settings["chance"]
+    domain = span([chance, *rows["low"], *rows["high"], *sets["accuracy"]], 0.1)
+    panels = _dot_panels(
+        rows, sets, ("accuracy", "low", "high"), Axis("Accuracy", domain=domain), chance
+    )
+    text = "Grey points are the example sets. The dashed line is chance."
+    return Figure("accuracy", "Accuracy", text, list(panels))
+
+
+def label_mass(result: Result) -> Figure:
+    rows, axis = result.table.drop_nulls("label_mass"), Axis("Label mass", domain=(0, 1))
+    panels = _dot_panels(rows, result.details["sets"], ("label_mass",), axis, LOW_LABEL_MASS)
+    text = (
+        "The probability that the model gives to all the label words together. Left of the "
+        "dashed line it would rather write something else, and accuracy means little."
+    )
+    return Figure("label-mass", "Label mass", text, list(panels))
+
+
+def _dot_panels(
+    table: pl.DataFrame, sets: pl.DataFrame, columns: Sequence[str], axis: Axis, line: float
+) -> Iterator[Panel]:
+    """`columns` names the measure, and then any bounds."""
+    measure = columns[0]
+    form = points if measure == "delta" else percent
+    for labels, rows in _panels(table, *WORDING_KEYS):
+        dots = [
+            Dot(
+                condition(row),
+                _FLAGGED if row["flags"] else _MEAN,
+                *(row[name] for name in columns),
+                tip=_tip(row),
+                note=None if row[measure] is None else form(row[measure]),
+            )
+            for row in rows.iter_rows(named=True)
+        ]
+        own = sets.join(rows, on=KEY, how="semi").filter(pl.col("k") > 0).drop_nulls(measure)
+        specks = [
+            Dot(condition(row), _MEAN, row[measure], tip=f"set {row['set']}: {form(row[measure])}")
+            for row in own.head(_MOST_SPECKS).iter_rows(named=True)
+        ]
+        series = {_MEAN: BLUE, _FLAGGED: ORANGE}
+        yield Panel(caption(labels), dot_plot(dots, series, axis, line=line, specks=specks))
+
+
+def _panels(table: pl.DataFrame, *keys: str) -> list[tuple[dict[str, Any], pl.DataFrame]]:
+    return groups(table, *keys)[:MOST_PANELS]
+
+
+def flips(result: Result) -> Figure:
+    shares = {
+        name: 0.0 if name == "gold" else parse_variant(name).share
+        for name in result.table["variant"].unique()
+        if name == "gold" or name.startswith("flipped")
+    }
+    rows = result.table.with_columns(
+        x=pl.col("variant").replace_strict(shares, default=None, return_dtype=pl.Float64)
+    )
+    axis = Axis("Share of labels flipped", domain=(0, 1), ticks=[0, 0.25, 0.5, 0.75, 1])
+    panels = _curve_panels(result, rows, axis, ("model", "k"), ("template", "label_words"))
+    text = "A model that follows the examples' labels falls below chance, the dashed line."
+    return Figure("flips", "Accuracy as labels are flipped", text, list(panels))
+
+
+def over_k(result: Result) -> Figure:
+    """Zero-shot starts the curve of gold."""
+    rows = result.table.with_columns(x="k", curve=pl.col("variant").replace("zero-shot", "gold"))
+    ks = sorted(set(rows["k"]))
+    axis = Axis("Examples (k)", "d", (ks[0], ks[-1]), ks)
+    varied = rows.filter(pl.col("curve") != "gold")["k"].n_unique() > 1
+    series = ("curve",) if varied else ("label_words",)
+    panels = [key for key in WORDING_KEYS if key not in series]
+    if not varied:
+        rows = rows.filter(curve="gold")
+    has_curve = rows.filter(pl.col("k") > 0)["k"].n_unique() > 1
+    drawn = _curve_panels(result, rows, axis, series, panels) if has_curve else ()
+    return Figure("k", "Accuracy by number of examples", "The dashed line is chance.", list(drawn))
+
+
+def _curve_panels(
+    result: Result, table: pl.DataFrame, x: Axis, series: Sequence[str], panels: Sequence[str]
+) -> Iterator[Panel]:
+    table = table.drop_nulls(["x", "accuracy"])
+    table = table.filter(pl.col("x").n_unique().over(*series, *panels) > 1)
+    varying = [key for key in series if table[key].n_unique() > 1] or series[:1]
+
+    def name(row: dict[str, Any]) -> str:
+        return one_line(", ".join(f"k={row[key]}" if key == "k" else row[key] for key in varying))
+
+    chance, colours = result.settings["chance"], palette(map(name, table.iter_rows(named=True)))
+    y = Axis("Accuracy", domain=span([chance, *table["low"], *table["high"]], 0.1))
+    for labels, rows in _panels(table, *panels):
+        has_bands = len(colours) <= _MOST_BANDS
+        curve = [
+            Point(name(row), row["x"], row["accuracy"], tip=f"{name(row)}\n{_tip(row)}")
+            if not has_bands
+            else Point(name(row), row["x"], row["accuracy"], row["low"], row["high"], _tip(row))
+            for row in rows.iter_rows(named=True)
+        ]
+        spec = curve_plot(colours, x, y, lines=curve, points=curve, level=chance)
+        yield Panel(caption(labels), spec)
+
+
+def wordings(result: Result) -> Figure:
+    gold = result.table.filter(IS_GOLD)
+    gold = gold.filter(pl.col("k") == pl.col("k").max().over(*WORDING_KEYS))
+    panels = []
+    for labels, rows in _panels(gold, "model"):
+        tiles = [
+            Tile(
+                one_line(row["template"]),
+                one_line(row["label_words"]),
+                row["accuracy"],
+                one_line(row["template"]) + f"\n{one_line(row['label_words'])}\n{_tip(row)}",
+            )
+            for row in rows.iter_rows(named=True)
+        ]
+        templates = list(dict.fromkeys(tile.row for tile in tiles))
+        words = list(dict.fromkeys(tile.column for tile in tiles))
+        if len(tiles) > 1 and rows["k"].n_unique() == 1:
+            spec = heatmap(tiles, templates, words, middle=result.settings["chance"])
+            panels.append(Panel(caption(labels), spec))
+    text = "Accuracy in percent with gold labels, at the largest k. Orange is below chance."
+    return Figure("wordings", "Template by label words", text, panels)
+
+
+def confusion(result: Result) -> Figure:
+    counts = result.details.get("confusion", pl.DataFrame())
+    if counts.height:
+        counts = counts.sort(~IS_GOLD, -pl.col("k"), maintain_order=True)
+    panels, text = [], "Of each true label's items, the percentage given each prediction."
+    for labels, rows in _panels(counts, *KEY):
+        rows = rows.with_columns(
+            pl.col("predicted").fill_null(_NO_LABEL),
+            share=pl.col("count") / pl.sum("count").over("label"),
+        )
+        wrong = pl.col("count").filter(pl.col("label") != pl.col("predicted")).sum()
+        errors = rows.group_by("label", maintain_order=True).agg(wrong)
+        classes = errors.filter(pl.col("count").rank("ordinal", descending=True) <= _MOST_CLASSES)
+        truths = classes["label"].to_list()
+        rows = rows.filter(pl.col("label").is_in(truths))
+        given = rows.group_by("predicted", maintain_order=True).agg(pl.sum("count"))
+        given = given.sort("count", descending=True, maintain_order=True)["predicted"]
+        columns = list(dict.fromkeys([*truths, *given]))[: _MOST_CLASSES + 4]
+        seen = {(a, b): rest for a, b, *rest in rows["label", "predicted", "share", "count"].rows()}
+        tiles = [
+            Tile(one_line(a), one_line(b), share, f"{count:,} predictions")
+            for (a, b), (share, count) in seen.items()
+            if b in columns
+        ]
+        names = [list(map(one_line, some)) for some in (truths, columns)]
+        spec = heatmap(tiles, *names, middle=None, titles=("True label", "Prediction"))
+        panels.append(Panel(caption(labels), spec))
+    if len(result.settings["classes"]) > _MOST_CLASSES:
+        text += f" The {_MOST_CLASSES} labels with the most errors are shown."
+    return Figure("confusion", "Confusion", text, panels)

@@ -1,0 +1,85 @@
+"""The page of an ablation, and of the lab's few-shot experiments."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from paribus.errors import counted
+from paribus.report.ablation import figures
+from paribus.report.ablation.figures import KEY, condition
+from paribus.report.content import Browser, Entry, Part, Passage, Tables
+from paribus.report.grid import caption
+from paribus.report.selection import MOST_BYTES, MOST_ENTRIES, what_fits
+from paribus.report.tables import WORDING_KEYS, grids
+from paribus.result import Result
+
+_CURVES_FIRST = ("scale", "label-words")
+
+
+def parts(result: Result, *, with_text: bool) -> Iterator[Part]:
+    dots, curves = [figures.changes, figures.accuracies], [figures.flips, figures.over_k]
+    first = result.settings.get("experiment") in _CURVES_FIRST
+    yield from (draw(result) for draw in (curves + dots if first else dots + curves))
+    yield figures.wordings(result)
+    yield figures.label_mass(result)
+    yield figures.confusion(result)
+    yield Tables("The numbers", grids(result))
+    if with_text:
+        varying = [key for key in WORDING_KEYS if result.table[key].n_unique() > 1]
+        yield _prompts(result.details["prompts"], varying)
+        yield _changed_items(result.details["items"], varying)
+
+
+def _wording(row: dict[str, Any], varying: list[str]) -> list[str]:
+    return [caption({key: row[key]}) for key in varying]
+
+
+def _prompts(prompts: pl.DataFrame, varying: list[str]) -> Browser:
+    entries = what_fits(
+        (
+            Entry(
+                condition(row),
+                _wording(row, varying),
+                [
+                    Passage("Prompt", row["prompt"], is_wide=True),
+                    Passage("Continuations scored", row["continuations"] or None, is_wide=True),
+                ],
+            )
+            for row in prompts.iter_rows(named=True)
+        ),
+        MOST_BYTES // 3,
+    )
+    text = "The first prompt of each condition, exactly as the model saw it."
+    if len(entries) < prompts.height:
+        text += f" The first {len(entries):,} of {prompts.height:,} are shown."
+    return Browser("prompts", "Prompts", text, entries)
+
+
+def _changed_items(items: pl.DataFrame, varying: list[str]) -> Browser:
+    """Conditions take turns, so that one which changes everything does not fill the page."""
+    changed = items.filter(
+        pl.col("changed") > 0, pl.col("predicted").ne_missing(pl.col("gold_predicted"))
+    )
+    turn = pl.col("changed").rank("ordinal", descending=True).over(KEY)
+    chosen = changed.sort(turn, maintain_order=True).head(MOST_ENTRIES)
+    entries = what_fits(
+        (_item(row, varying) for row in chosen.iter_rows(named=True)), MOST_BYTES // 3
+    )
+    text = "Items whose commonest prediction differs from the one under gold, the surest first. "
+    text += f"There are {counted(changed.height, 'such change')}"
+    text += f", of which {len(entries):,} are shown." if len(entries) < changed.height else "."
+    return Browser("items", "Changed predictions", text, entries, menu="condition")
+
+
+def _item(row: dict[str, Any], varying: list[str]) -> Entry:
+    before, after = (row[name] or "no label" for name in ("gold_predicted", "predicted"))
+    facts = [
+        condition(row),
+        f"{before} → {after}",
+        f"true label: {row['label']}",
+        f"differs in {row['changed']:.0%} of sets",
+        *_wording(row, varying),
+    ]
+    passages = [Passage("Input", row["input"], is_wide=True)]
+    return Entry(row["input"], facts, passages, [condition(row)])

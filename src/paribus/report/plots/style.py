@@ -1,0 +1,117 @@
+"""Colours, scales and themes. The colours of data suit both a light and a dark background."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from paribus.report.content import Spec
+
+BLUE, ORANGE, GREEN, GREY = "#3579d8", "#dd7a1f", "#27a06a", "#8b95a4"
+PALETTE = (BLUE, ORANGE, GREEN, "#cc5490", "#8a6fd6", "#1fa6b8", "#b09a1c", "#a9684a")
+TOOLTIP = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A numeric axis. `format` is d3's, and `labels` a Vega expression."""
+
+    title: str | None
+    format: str = ".0%"
+    domain: tuple[float, float] = (0, 1)
+    ticks: Sequence[float] | None = None
+    is_ratio: bool = False
+    labels: str | None = None
+
+    @classmethod
+    def of_points(cls, title: str, domain: tuple[float, float]) -> "Axis":
+        """Changes in a rate, labelled in percentage points."""
+        return cls(
+            title, domain=domain, labels="datum.value ? format(100 * datum.value, '+~g') : 0"
+        )
+
+    def encode(self, field: str, **options: Any) -> Spec:
+        scale: Spec = {"domain": list(self.domain), "zero": False, "nice": False}
+        axis = {"title": self.title, "format": self.format, **options}
+        if self.ticks is None:
+            axis["tickCount"] = {"expr": "clamp(width / 80, 3, 6)"}
+        else:
+            axis["values"] = list(self.ticks)
+        if self.labels is not None:
+            axis["labelExpr"] = self.labels
+        if self.is_ratio:
+            scale |= {"type": "log", "base": 2}
+            axis["labelExpr"] = "datum.value < 1 ? '1/' + 1 / datum.value : datum.value + '×'"
+        return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
+
+
+def span(values: Iterable[float | None], step: float = 0.05) -> tuple[float, float]:
+    """The least range in whole steps that holds the values, for panels to share."""
+    known = [value for value in values if value is not None and math.isfinite(value)] or [0]
+    low, high = math.floor(min(known) / step), math.ceil(max(known) / step)
+    return round(low * step, 9), round(max(high, low + 1) * step, 9)
+
+
+def colours(by_series: Mapping[str, str], *, has_legend: bool = True) -> Spec:
+    scale = {"domain": list(by_series), "range": list(by_series.values())}
+    legend = {"title": None, "symbolOpacity": 1, "symbolType": "circle"} if has_legend else None
+    return {"field": "series", "type": "nominal", "scale": scale, "legend": legend}
+
+
+def palette(series: Iterable[str]) -> dict[str, str]:
+    return {name: PALETTE[at % len(PALETTE)] for at, name in enumerate(dict.fromkeys(series))}
+
+
+def layer(rows: Iterable[Mapping[str, Any]], mark: Spec, **encoding: Any) -> Spec:
+    values = [{key: _plain(value) for key, value in row.items()} for row in rows]
+    return {"data": {"values": values}, "mark": mark, "encoding": encoding}
+
+
+def reference(channel: str, value: float | None) -> list[Spec]:
+    """A dashed line across the chart, if there is a value to draw it at."""
+    position = {channel: {"field": "at", "type": "quantitative", "scale": {"zero": False}}}
+    mark = {"type": "rule", "strokeDash": [4, 3], "aria": False}
+    return [] if value is None else [layer([{"at": value}], mark, **position)]
+
+
+def layered(layers: Iterable[Spec], height: int, **properties: Any) -> Spec:
+    return {
+        "layer": [one for one in layers if one["data"]["values"]],
+        "height": height,
+    } | properties
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return round(value, 5) if math.isfinite(value) else None
+    return value
+
+
+def _theme(ink: str, muted: str, line: str, paper: str, blank: str) -> Spec:
+    text = {"labelColor": muted, "titleColor": muted, "labelFontSize": 12, "titleFontSize": 12}
+    return {
+        "font": "system-ui, Helvetica, Arial, sans-serif",
+        "background": paper,
+        "view": {"stroke": None},
+        "title": {"color": ink, "anchor": "start", "fontSize": 14, "fontWeight": 600, "offset": 10},
+        "axis": text
+        | {"titleFontWeight": "normal", "titlePadding": 8, "labelPadding": 6, "gridColor": line}
+        | {
+            "domain": False,
+            "ticks": False,
+            "labelLimit": 280,
+            "labelFlush": False,
+            "labelSeparation": 6,
+        },
+        "axisDiscrete": {"labelColor": ink},
+        "legend": text | {"orient": "top", "labelColor": ink, "labelLimit": 280, "offset": 10},
+        "text": {"color": ink, "fontSize": 12},
+        "rule": {"color": muted},
+        "range": {"diverging": ["#e8964a", blank, "#5c97e6"], "heatmap": [blank, "#5c97e6"]},
+    }
+
+
+LIGHT = _theme("#1b2330", "#5b6675", "#e7eaef", "#ffffff", "#f3f5f8")
+DARK = _theme("#e6eaf0", "#9aa5b4", "#29313c", "#151a21", "#1d242d") | {
+    "range": {"diverging": ["#a85a12", "#1d242d", "#2a66bb"], "heatmap": ["#1d242d", "#2a66bb"]}
+}

@@ -1,0 +1,61 @@
+"""What a page says about how it was made, and what it withholds on request."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from paribus.report.text import one_line, printable
+from paribus.result import Result
+
+_PROMPT_SETTINGS = ("system", "judge_system", "judge_template")
+_LEFT_OUT = "(left out)"
+# Remarks quote a system prompt, or a failed call's reply, after these words.
+_QUOTING = (" It was told: ", " The first: ")
+
+
+def record(result: Result) -> list[tuple[str, str]]:
+    """The models and the settings, by name."""
+    table = result.details.get("models", result.table)
+    models = (
+        {"models": table["model"].unique(maintain_order=True).to_list()} if "model" in table else {}
+    )
+    settings = {key: value for key, value in result.settings.items() if key != "comparisons"}
+    return list(_lines(settings | models))
+
+
+def _lines(settings: dict[str, Any], path: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict) and any(isinstance(v, dict) for v in value.values()):
+            yield from _lines(value, f"{path}{key} › ")
+        elif value not in (None, "", [], {}):
+            yield one_line(f"{path}{key}"), printable(_spelled(value))
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, dict):
+        known = {key: item for key, item in value.items() if item not in (None, "", [], {})}
+        return ", ".join(f"{key} = {_spelled(item)}" for key, item in known.items())
+    if isinstance(value, list | tuple):
+        items = [one_line(_spelled(item)) for item in value]
+        return ("\n" if any("/" in item or " " in item for item in items) else ", ").join(items)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def without_prompts(result: Result) -> Result:
+    """The result without the prompts and replies that its settings and remarks quote."""
+    remarks = tuple(map(_unquoted, result.remarks))
+    return replace(result, settings=_withheld(result.settings), remarks=remarks)
+
+
+def _unquoted(remark: str) -> str:
+    for words in _QUOTING:
+        remark = remark.partition(words)[0]
+    return remark
+
+
+def _withheld(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _withheld(item, name) for name, item in value.items()}
+    return _LEFT_OUT if key in _PROMPT_SETTINGS and value and isinstance(value, str) else value
