@@ -12,10 +12,11 @@ from paribus.pairwise.pairs import prompt_clusters, with_sides_swapped
 from paribus.pairwise.style import gaps_of
 from paribus.stats.arrays import Floats, Ints, Mask
 from paribus.stats.bradley_terry import Games, groups
-from paribus.stats.sandwich import ClusterCounts, count_clusters
+from paribus.stats.sandwich import ClusterCounts, Clusters
 
 MAX_MODELS = 2_000
 STUB_RATIO = 1 / 20
+_NAME_SAMPLE = 50_000
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,13 @@ class Contest:
     is_star: bool
     features: tuple[str, ...]
     games: Games
-    prompts: Ints
+    prompts: Clusters
 
     @cached_property
     def counts(self) -> ClusterCounts:
         games = self.games
         weights = [(games.a, games.weight), (games.b, games.weight)]
-        return count_clusters(self.prompts, weights, games.players)
+        return self.prompts.count(weights, games.players)
 
     @property
     def counts_against_baseline(self) -> ClusterCounts:
@@ -113,13 +114,7 @@ def build_contest(
             "No judgment has a score: every verdict is empty or failed, or has weight 0. "
             "Judge them again."
         )
-    models = sorted({*rows["model_a"].unique(), *rows["model_b"].unique()})
-    if len(models) > MAX_MODELS:
-        raise InputError(
-            f"There are {len(models):,} models, and a board holds at most {MAX_MODELS:,}. "
-            "Check that model_a and model_b hold names, or rank the models in groups."
-        )
-    a, b = (_codes(rows[name], models) for name in ("model_a", "model_b"))
+    models, a, b = _numbered_models(rows.select("model_a", "model_b"))
     anchor, is_star = _baseline(models, a, b, baseline)
     if is_star and (flipped := a == anchor).any():
         rows = with_sides_swapped(rows, pl.lit(pl.Series(flipped)))
@@ -129,11 +124,26 @@ def build_contest(
     games = Games(len(models), a, b, _floats(rows, "score"), weight, gaps)
     if not is_star:
         _require_connected(games, models)
-    return Contest(rows, models, anchor, is_star, tuple(features), games, prompt_clusters(rows))
+    return Contest(
+        rows, models, anchor, is_star, tuple(features), games, Clusters(prompt_clusters(rows))
+    )
 
 
-def _codes(names: pl.Series, models: list[str]) -> Ints:
-    return names.cast(pl.Enum(models)).to_physical().to_numpy().astype(np.intp)
+def _numbered_models(names: pl.DataFrame) -> tuple[list[str], Ints, Ints]:
+    """The sorted names, and each side's position among them."""
+    # A sample usually shows every name, which spares a pass over all the rows.
+    for seen in (names.gather_every(1 + names.height // _NAME_SAMPLE), names):
+        models = pl.concat(seen.get_columns()).unique().sort()
+        if len(models) > MAX_MODELS:
+            raise InputError(
+                f"There are more than {MAX_MODELS:,} models, which is the most that a board holds. "
+                "Check that model_a and model_b hold names, or rank the models in groups."
+            )
+        numbers = names.cast(pl.Enum(models), strict=False)
+        if not any(side.has_nulls() for side in numbers):
+            break
+    a, b = (side.to_physical().to_numpy().astype(np.intp) for side in numbers)
+    return models.to_list(), a, b
 
 
 def _floats(rows: pl.DataFrame, name: str) -> Floats:

@@ -44,18 +44,13 @@ def prompt_clusters(judgments: pl.DataFrame) -> Ints:
     if key is None or key.null_count() == len(key):
         return own
     if key.dtype.is_integer() and key.is_between(0, 2 * len(key)).all():
-        numbers = key.cast(pl.Int64)
+        clusters = key.fill_null(0).to_numpy().astype(np.intp)
     else:
-        numbers = key.cast(pl.String).cast(pl.Categorical(pl.Categories.random())).to_physical()
-    clusters = numbers.fill_null(0).to_numpy().astype(np.intp)
+        # Two of a million prompts share a 64-bit hash once in forty million inputs.
+        clusters = np.unique(key.hash().to_numpy(), return_inverse=True)[1]
     if key.has_nulls():
-        clusters = np.where(key.is_null().to_numpy(), clusters.max() + 1 + own, clusters)
-    # Numbered by first appearance, so that sums are taken in the same order on every run.
-    first = np.full(clusters.max() + 1, len(own))
-    first[clusters[::-1]] = own[::-1]
-    is_first = first[clusters] == own
-    renumbered: Ints = (np.cumsum(is_first) - 1)[first[clusters]]
-    return renumbered
+        return np.where(key.is_null().to_numpy(), clusters.max() + 1 + own, clusters)
+    return clusters
 
 
 def with_pair_key(judgments: pl.DataFrame) -> pl.DataFrame:

@@ -25,7 +25,10 @@ def logit(chances: ArrayLike) -> Floats:
 
 def totals(groups: Ints, values: Floats | Mask | None, size: int) -> Floats:
     """The sum of `values` in each group, or the group sizes."""
-    return np.bincount(groups, values, size).astype(np.float64, copy=False)
+    sums = np.zeros(size)
+    # With matching types this is nearly twice as fast as bincount.
+    np.add.at(sums, groups, 1.0 if values is None else values.astype(np.float64, copy=False))
+    return sums
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = 0.0) -> Floats:

@@ -11,9 +11,12 @@ from paribus.stats.arrays import Floats, Ints, Mask, ratio, sigmoid, totals
 STRENGTH_PRIOR_SD = 10.0
 SLOPE_PRIOR_SD = 2.0
 
-_TOLERANCE = 1e-4  # Convergence is quadratic, so the error left is about its square.
+# Convergence is quadratic, so the error left is about the square of the last step. On a large
+# input each step is dear, so it starts from a fit to a sample and stops sooner.
+_LAST_STEP, _LAST_STEP_IF_LARGE = 1e-5, 5e-3
+_SAMPLE_ROWS_PER_PLAYER, _LARGE_ROWS = 300, 200_000
 _MAX_STEPS = 200
-_BLOCK_ROWS = 1 << 16  # Small enough that a block's temporaries stay in the processor's cache.
+_BLOCK_ROWS = 1 << 17  # Small enough that a block's temporaries stay in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -54,17 +57,32 @@ class Games:
 
     def by_player(self, values: Floats | Mask | None, sign_for_b: int = 1) -> Floats:
         """Sum `values` over each player's games."""
-        as_a, as_b = totals(self.a, values, self.players), totals(self.b, values, self.players)
+        as_a, as_b = self._by_side(values)
         return as_a + sign_for_b * as_b
+
+    def by_matchup(self, values: Floats | Mask | None) -> Floats:
+        """Sum `values` into an array of [a, b]."""
+        return totals(self.matchups, values, self.players**2).reshape(self.players, self.players)
+
+    @cached_property
+    def matchups(self) -> Ints:
+        return self.a * self.players + self.b
+
+    def _by_side(self, values: Floats | Mask | None) -> tuple[Floats, Floats]:
+        if len(self.a) < self.players**2:
+            return totals(self.a, values, self.players), totals(self.b, values, self.players)
+        table = self.by_matchup(values)
+        return table.sum(axis=1), table.sum(axis=0)
 
     def mean_score(self, scores: Floats) -> Floats:
         """Each player's weighted mean of `scores`, which are given for side a."""
-        won = self.by_player(self.weight * scores, -1) + totals(self.b, self.weight, self.players)
-        return ratio(won, self.total_weight, np.nan)
+        return 0.5 + ratio(
+            self.by_player(self.weight * (scores - 0.5), -1), self.total_weight, np.nan
+        )
 
     def logits(self, parameters: Floats) -> Floats:
         """`parameters` holds the strengths, then the slopes."""
-        logits: Floats = parameters[self.a] - parameters[self.b]
+        logits: Floats = parameters.take(self.a) - parameters.take(self.b)
         if len(self.features):
             logits += parameters[self.players :] @ self.features
         return logits if self.offset is None else logits + self.offset
@@ -106,20 +124,28 @@ def fit(
     free = np.flatnonzero(np.arange(len(precision)) != anchor)
     among_free = np.ix_(free, free)
     parameters, step, last_norm = np.zeros(len(precision)), np.zeros(len(precision)), np.inf
+    tolerance, stride = _LAST_STEP, len(games.a) // (_SAMPLE_ROWS_PER_PLAYER * games.players)
+    if len(games.a) > _LARGE_ROWS and stride > 3:
+        # Rows are often sorted by model or prompt, which a stride would resonate with.
+        sample = np.sort(
+            np.random.default_rng(0).integers(len(games.a), size=len(games.a) // stride)
+        )
+        parameters = fit(games[sample], anchor, strength_sd=2, slope_sd=slope_sd).parameters
+        tolerance = _LAST_STEP_IF_LARGE
     for _ in range(_MAX_STEPS):
         gradient, information = derivatives(games, parameters)
         gradient -= precision * parameters
         information += np.diag(precision)
         # A short enough Newton step always shrinks the gradient, so a larger one overshot.
         norm = float(np.linalg.norm(gradient[free]))
-        if norm > last_norm and np.abs(step).max() > _TOLERANCE:
+        if norm > last_norm and np.abs(step).max() > tolerance:
             step /= 2
             parameters -= step
             continue
         step[free] = np.linalg.solve(information[among_free], gradient[free])
         parameters += step
         last_norm = norm
-        if np.abs(step).max() < _TOLERANCE:
+        if np.abs(step).max() < tolerance:
             break
     else:
         raise ArithmeticError("The Bradley-Terry fit did not converge.")
@@ -138,7 +164,7 @@ def derivatives(games: Games, parameters: Floats) -> tuple[Floats, Floats]:
         curvature = block.weight * chance * (1 - chance)
         gradient[:n] += block.by_player(residual, -1)
         gradient[n:] += block.features @ residual
-        met = totals(block.a * n + block.b, curvature, n * n).reshape(n, n)
+        met = block.by_matchup(curvature)
         met = met + met.T
         information[:n, :n] += np.diag(met.sum(axis=1)) - met
         for row, weighted in enumerate(block.features * curvature, n):
@@ -167,8 +193,7 @@ def _priors(games: Games, strength_sd: float, slope_sd: float) -> tuple[Floats, 
 
 def groups(games: Games) -> Ints:
     """Label each player with the lowest-numbered player that a chain of games leads to."""
-    met = np.eye(games.players, dtype=bool)
-    met[games.a, games.b] = True
+    met = games.by_matchup(None) > 0
     met |= met.T
     labels = np.full(games.players, -1, dtype=np.intp)
     for first in range(games.players):

@@ -55,13 +55,13 @@ class Associations:
         order = contest.rows["shown_first"]
         known, first = order.is_not_null().to_numpy(), (order == "a").fill_null(False).to_numpy()
         games, first = contest.games[known], first[known]
-        matchup, size = games.a * games.players + games.b, games.players**2
+        matchup, size = games.matchups, games.players**2
         count = totals(matchup, None, size)
         lead = first - ratio(totals(matchup, first, size), count)[matchup]
         surplus = games.score - ratio(totals(matchup, games.score, size), count)[matchup]
         if not lead.any():
             return None
-        table = cluster_totals(contest.prompts[known], lead * surplus, lead**2)
+        table = cluster_totals(contest.prompts.labels[known], lead * surplus, lead**2)
         gain = jackknife(table, lambda sums: ratio(sums[0], sums[1]), (-1, 1), len(first), _ALPHA)
         finding = Finding("position", gain, len(first), "association", "points", self.judge)
         return replace(finding, detected=gain.low > 0 or gain.high < 0)
@@ -75,7 +75,7 @@ class Associations:
         flipped = games.a > games.b
         pairs = pl.DataFrame(
             {
-                "prompt": contest.prompts,
+                "prompt": contest.prompts.labels,
                 "matchup": np.minimum(games.a, games.b) * games.players
                 + np.maximum(games.a, games.b),
                 "lead": np.where(flipped, 0.5 - games.score, games.score - 0.5),
@@ -95,7 +95,7 @@ class Associations:
 
     def _failures(self) -> Finding:
         failed = self.judgments["score"].is_null().to_numpy().astype(float)
-        prompts = prompt_clusters(self.judgments) if failed.any() else self.contest.prompts
+        prompts = prompt_clusters(self.judgments) if failed.any() else self.contest.prompts.labels
         share = weighted_mean(prompts, failed if failed.any() else np.zeros(len(prompts)))
         return Finding("failure-rate", share, len(failed), "association", "rate", self.judge)
 

@@ -17,7 +17,7 @@ from paribus.stats.arrays import Floats, Ints, ratio, sigmoid
 from paribus.stats.bradley_terry import Games, fit
 from paribus.stats.jackknife import Bounded, weighted_mean
 from paribus.stats.rates import t_quantile
-from paribus.stats.sandwich import cross_products
+from paribus.stats.sandwich import Clusters
 
 # A model has few pairs in a sample, so its strength is drawn towards the others'.
 _STRENGTH_SD = 2.0
@@ -100,8 +100,8 @@ class Outcomes:
         solution = fit(games, games.players - 1, strength_sd=_STRENGTH_SD, slope_sd=10)
         residual = games.score - sigmoid(games.logits(solution.parameters))
         scores = list(games.features * residual)
-        meat = cross_products(
-            _integers(rows["cluster"]), [(games.a, residual)], games.players, scores
+        meat = Clusters(_integers(rows["cluster"])).cross_products(
+            [(games.a, residual)], games.players, scores
         )
         at = slice(games.players, games.players + len(gaps))
         covariance = solution.inverse @ meat @ solution.inverse * prompts / (prompts - 1)

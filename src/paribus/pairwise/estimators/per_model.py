@@ -11,7 +11,6 @@ from paribus.pairwise.estimators.estimate import Estimate
 from paribus.stats.arrays import Floats, Ints, sigmoid
 from paribus.stats.bradley_terry import Games, fit
 from paribus.stats.rates import Rates
-from paribus.stats.sandwich import cross_products
 
 # The textbook method has no priors. This one only keeps a clean sweep finite.
 _PRIOR_SD = 30.0
@@ -69,7 +68,7 @@ def fit_each_model(contest: Contest, regression_of: Callable[[Ints], Regression]
         value[model], slopes[model], from_prior[model] = alone.rate, alone.slope, alone.from_prior
         influence[rows], chance[rows] = alone.influence, alone.chance
     counts = contest.counts
-    covariance = cross_products(contest.prompts, [(games.a, influence)], n)
+    covariance = contest.prompts.cross_products([(games.a, influence)], n)
     covariance = covariance * np.outer(counts.inflation, counts.inflation) + np.diag(from_prior)
     fitted = games.mean_score(chance)
     rates = Rates(value, covariance, counts.freedom, counts.effective, fitted, contest.baseline)

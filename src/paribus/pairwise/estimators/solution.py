@@ -11,7 +11,6 @@ from paribus.pairwise.estimators.own_slopes import OwnSlopes, own_slopes
 from paribus.stats.arrays import Floats, ratio, sigmoid, totals
 from paribus.stats.bradley_terry import SLOPE_PRIOR_SD, Fit, Games, fit
 from paribus.stats.rates import Rates
-from paribus.stats.sandwich import cross_products
 
 # No judge follows our curve exactly, so a slope is never taken to fit every model better than
 # this share of itself. Without it, intervals are too narrow where verdicts have little noise.
@@ -143,7 +142,7 @@ class Solution:
             share = games.weight / games.total_weight[games.a]
             entries.append((games.a + n, share * (outcome - self._value[games.a])))
         slope_scores = (self._residual * gaps for gaps in games.features[: len(self.fit.slopes)])
-        return cross_products(self.contest.prompts, entries, n * (len(entries) - 1), slope_scores)
+        return self.contest.prompts.cross_products(entries, n * (len(entries) - 1), slope_scores)
 
     def _sandwich(self, bread: Floats, on_uncredited: Floats | int) -> Floats:
         n = self.games.players

@@ -89,7 +89,7 @@ def _repeats_itself(contest: Contest, model: int) -> bool:
         rows = np.flatnonzero(players == model)
         columns = {stem: f"{stem}_{own}" for stem in stems} | {"opponent": f"length_{other}"}
         sides.append(
-            contest.rows[rows].select(**columns).with_columns(prompt=contest.prompts[rows])
+            contest.rows[rows].select(**columns).with_columns(prompt=contest.prompts.labels[rows])
         )
     answers = pl.concat(sides, how="vertical_relaxed").unique("prompt", maintain_order=True)
     answers = answers.drop_nulls("length")
