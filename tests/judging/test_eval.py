@@ -1,8 +1,11 @@
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import paribus
 from paribus.api.judging.folder import file_stem
+from paribus.api.judging.names import split_name
 from tests.judging.world import answers, fair, fair_except, is_judging, prompts, save
 from tests.served.mock import Fails, Says
 
@@ -195,3 +198,26 @@ def test_answers_at_hand_need_no_generation(world, tmp_path):
     assert all(map(is_judging, world.calls))
     assert result.table.filter(model="strong")["prompts"].to_list() == [4, 4]
     assert any("weak: 6 prompts matched, 2 missing" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("new=hf:gpt2", ("new", "hf:gpt2")),
+        ("hf:runs/lr=0.1", (None, "hf:runs/lr=0.1")),
+        ("lr=0.1=hf:runs/lr=0.1", ("lr=0.1", "hf:runs/lr=0.1")),
+        ("llama3:8b=openai:llama3:8b", ("llama3:8b", "openai:llama3:8b")),
+        ("old=answers.csv", ("old", "answers.csv")),
+        ("lr=0.1.csv", (None, "lr=0.1.csv")),
+        ("opnai:x@http://127.0.0.1/?key=1", (None, "opnai:x@http://127.0.0.1/?key=1")),
+    ],
+)
+def test_a_name_is_told_from_its_spec_or_file(text, parts, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lr=0.1.csv").touch()
+    assert split_name(text) == parts
+
+
+@given(st.text().filter(lambda name: name.strip() and ":" not in name), st.text("ab=/:@ "))
+def test_any_name_can_be_given_to_any_spec(name, rest):
+    assert split_name(f"{name}=hf:x{rest}") == (name.strip(), f"hf:x{rest}".strip())

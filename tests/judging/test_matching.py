@@ -65,6 +65,18 @@ def test_answers_by_id_take_their_text_from_the_other_side_or_from_prompts(judge
     assert set(table["category"]) == {"c"}
 
 
+def test_an_id_with_two_meanings_cannot_stand_for_a_prompt(judge):
+    others = [numbered(answers("weak").reverse()), numbered(answers("strong")).drop("prompt")]
+    with pytest.raises(InputError, match="different prompts"):
+        judge(others, baseline=numbered(answers("base")))
+
+
+def test_too_many_pairs_are_refused_before_they_are_built(judge):
+    many = [answers(f"m{n}", 300, quality=n) for n in range(100)]
+    with pytest.raises(InputError, match="1,485,000 pairs"):
+        judge(pl.concat(many), all_pairs=True)
+
+
 def test_a_prompt_asked_twice_under_two_ids_stays_two_prompts(judge):
     strong, base = (
         numbered(answers(m, 2)).with_columns(prompt=pl.lit("Q")) for m in ("strong", "base")

@@ -116,8 +116,7 @@ def judge(
         job = Judging(pairs, judges, out, annotations)
         job.check(overwrite=overwrite)
         if dry_run:
-            for one in judges:
-                calls.plan(one.model, one.requests(pairs))
+            job.plan(calls)
             return calls.planned({"baseline": base} | judge_settings(judges), remarks)
         judgments = job.run()
     return Result(

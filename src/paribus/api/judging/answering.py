@@ -16,7 +16,6 @@ from paribus.formats.table import PathLike, TableSource
 from paribus.formats.write import check_table_path, write_table
 from paribus.models.ask import collect
 from paribus.models.protocol import Generate, Message, Model, Reply, Request
-from paribus.models.spec import is_spec, parse_spec
 from paribus.pairwise.judging.answering import Sampling, answer_prompts
 from paribus.pairwise.judging.keys import digest, prompt_key
 from paribus.pairwise.judging.matching import distinct_prompts
@@ -36,17 +35,6 @@ def load_prompts(source: TableSource) -> tuple[pl.DataFrame, list[str]]:
     return prompts, [f"Left out {counted(repeats, 'duplicate prompt')}."] if repeats else []
 
 
-def split_name(text: str) -> tuple[str | None, str]:
-    """The two parts of `[NAME=]SPEC`."""
-    name, equals, rest = text.partition("=")
-    # A name may look like a spec, but a spec may not follow another's equals sign.
-    if not equals or (is_spec(text) and not is_spec(rest)):
-        return None, text
-    if not name.strip():
-        raise InputError("A model's name is empty. Write NAME=SPEC, or SPEC alone.")
-    return name.strip(), rest.strip()
-
-
 @dataclass
 class Answering:
     """A model to be asked, and the file for its answers.
@@ -62,10 +50,6 @@ class Answering:
     revision: str | None
     out: PathLike | None
     remarks: list[str] = field(default_factory=list)
-
-    @staticmethod
-    def default_name(spec: str) -> str:
-        return parse_spec(spec).name
 
     def prepare(self, calls: Calls, *, overwrite: bool, fresh: bool) -> pl.DataFrame:
         """A row per prompt, with the answer if `out` has it. Refuses an `out` of other content."""
@@ -136,7 +120,7 @@ def plan_calls(
     calls: Calls, model: Model, requests: Sequence[Request], answer_tokens: int
 ) -> dict[int, Reply]:
     """`calls.plan`, with each stand-in at its full length where tokens cost money."""
-    if not model.served:
+    if not (model.served and answer_tokens):
         return calls.plan(model, requests)
 
     def padded(message: Message) -> Message:

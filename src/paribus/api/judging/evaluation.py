@@ -1,19 +1,20 @@
 """The model calls of `eval`: every model's answers, then its verdicts against the baseline."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import polars as pl
 
 from paribus.api.calls import Calls
 from paribus.api.judging.answer_files import load_answers
-from paribus.api.judging.answering import Answering, plan_calls, split_name
+from paribus.api.judging.answering import Answering
 from paribus.api.judging.folder import EvalFolder, file_stem, prompt_set
+from paribus.api.judging.names import is_file_name, split_name
 from paribus.api.judging.verdict_files import Judging, announce, judge_remarks
 from paribus.errors import CallsStoppedError, InputError, counted, listing
 from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.table import TableSource
-from paribus.models.spec import is_spec
+from paribus.models.spec import parse_spec
 from paribus.pairwise.judging.answering import Sampling
 from paribus.pairwise.judging.judge import Judge
 from paribus.pairwise.judging.matching import on_prompts, pair_up
@@ -86,13 +87,11 @@ class Evaluation:
 
     def _entrants(self, given: TableSource, unnamed: str, revision: str | None) -> list[Entrant]:
         name, source = split_name(given) if isinstance(given, str) else (None, given)
-        if isinstance(source, str) and is_spec(source):
-            name = name or Answering.default_name(source)
+        if isinstance(source, str) and not is_file_name(source):
+            name = name or parse_spec(source).name
             out = self._folder.answers(name)
-            job = Answering(
-                source, name, self._prompts, self._system, self._sampling, revision, out
-            )
-            return [Entrant(name, replace(job, remarks=self.remarks))]
+            how = (self._prompts, self._system, self._sampling, revision)
+            return [Entrant(name, Answering(source, name, *how, out, self.remarks))]
         by_model = load_answers(source, None, unnamed).partition_by("model")
         if name is not None:
             by_model = [answers.with_columns(model=pl.lit(name)) for answers in by_model]
@@ -152,8 +151,7 @@ class Evaluation:
 
     def _plan(self, calls: Calls, jobs: Sequence[Judging]) -> None:
         for job in jobs:
-            for judge in job.judges:
-                plan_calls(calls, judge.model, judge.requests(job.pairs), self._sampling.max_tokens)
+            job.plan(calls, self._sampling.max_tokens)
         self.remarks.append(
             "Answers yet to be generated are taken to differ, and for a served model to reach "
             "--max-tokens, so the run should need less."

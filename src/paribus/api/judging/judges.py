@@ -6,12 +6,14 @@ from functools import partial
 from pathlib import Path
 
 from paribus.api.calls import Calls
-from paribus.api.judging.answering import split_name
+from paribus.api.judging.names import split_name
 from paribus.api.options import comma_list, repeated
 from paribus.errors import InputError
 from paribus.formats.containers.decoding import decode
 from paribus.formats.containers.sheet import UnreadableError
 from paribus.formats.table import PathLike
+from paribus.models.ask import collect
+from paribus.models.protocol import Model, Score
 from paribus.models.spec import SERVED, parse_spec
 from paribus.pairwise.judging.answering import Sampling
 from paribus.pairwise.judging.judge import Judge, is_readable
@@ -48,7 +50,9 @@ def open_judge(calls: Calls, judge: str, options: JudgeOptions) -> Judge:
     name, spec = split_name(judge)
     # A local model would only repeat an unreadable reply, whereas a server may do better.
     accept = partial(is_readable, options) if parse_spec(spec).provider in SERVED else None
-    return Judge(calls.open(spec, accept=accept), options, calls.can_score, name)
+    return Judge(
+        calls.open(spec, accept=accept), options, partial(_can_score, calls, options), name
+    )
 
 
 def open_judges(calls: Calls, given: str | Sequence[str], options: JudgeOptions) -> list[Judge]:
@@ -57,6 +61,13 @@ def open_judges(calls: Calls, given: str | Sequence[str], options: JudgeOptions)
     if not judges or len({judge.name for judge in judges}) < len(judges):
         raise InputError("Name at least one judge, and give each a name of its own.")
     return judges
+
+
+def _can_score(calls: Calls, options: JudgeOptions, model: Model, trial: Sequence[Score]) -> bool:
+    """A local chat model always has log-probabilities, but may reason before it gives a label."""
+    if model.served or calls.options.dry_run or not model.abilities().chat:
+        return calls.can_score(model, trial)
+    return any(is_readable(options, request, *collect(model, [request])) for request in trial)
 
 
 def _labels(given: str | Sequence[str]) -> Labels:

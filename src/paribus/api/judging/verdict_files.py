@@ -7,12 +7,14 @@ from typing import Any
 
 import polars as pl
 
+from paribus.api.calls import Calls
+from paribus.api.judging.answering import plan_calls
 from paribus.api.judging.overwrite import check_replaceable
 from paribus.errors import counted
 from paribus.formats.annotations import ANNOTATION_KEYS, as_annotations
 from paribus.formats.table import PathLike
 from paribus.formats.write import check_table_path, write_table
-from paribus.pairwise.judging.judge import Judge
+from paribus.pairwise.judging.judge import Judge, in_batches
 from paribus.report.text import printable
 
 _KEYS = ("model_a", "model_b", "judge", "setup", "prompt")
@@ -55,6 +57,12 @@ class Judging:
             keys = list(ANNOTATION_KEYS)
             columns = (*keys, "dataset", "preference")
             check_replaceable(self.annotations, planned.select(**ANNOTATION_KEYS), keys, columns)
+
+    def plan(self, calls: Calls, answer_tokens: int = 0) -> None:
+        """Count the calls for a dry run, taking unwritten answers to have `answer_tokens`."""
+        for judge in self.judges:
+            for batch in in_batches(self.pairs):
+                plan_calls(calls, judge.model, judge.requests(batch), answer_tokens)
 
     def run(self) -> pl.DataFrame:
         """Judge the pairs and save the judgments."""

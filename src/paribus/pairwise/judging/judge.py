@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
-from zlib import crc32
 
 import polars as pl
 
@@ -22,6 +21,7 @@ from paribus.pairwise.judging.verdicts import (
 
 CALL_FAILED = "the call failed: "
 
+_BATCH_PAIRS = 10_000
 _TRIAL_PAIRS = 3
 _MOST_UNREADABLE_AT_START = 50
 _SHOWN_COLUMNS = ("prompt", "answer_a", "answer_b", "reference", "history_a", "history_b")
@@ -78,9 +78,9 @@ class Judge:
             shown = pairs.drop("shown_first", strict=False)
             shown = shown.join(orders, how="cross", maintain_order="left_right")
         else:
-            seed = self.options.sampling.seed
-            coins = [digest(seed, prompt) for prompt in pairs["prompt"]]
-            sides = ["ab"[crc32(coin.encode()) % 2] for coin in coins]
+            # A prompt's order depends on nothing else, so more prompts leave stored calls valid.
+            coins = (digest(self.options.sampling.seed, prompt) for prompt in pairs["prompt"])
+            sides = ["ab"[int(coin[-1], 16) % 2] for coin in coins]
             shown = pairs.with_columns(shown_first=pl.Series(sides, dtype=pl.String))
         return shown.with_columns(
             judge=pl.lit(self.name),
@@ -99,14 +99,17 @@ class Judge:
         Adds `shown_first`, `judge`, `score`, `weight`, `reply`, `served_model`, `error`,
         `verdicts`, `thinking` and `setup`. Identical answers tie without a call or a reply.
         """
-        shown = self.show(pairs)
+        batches = [self._judge_batch(self.show(batch)) for batch in in_batches(pairs)]
+        return pl.concat(batches).with_columns(verdicts=pl.lit(self.mode, dtype=pl.String))
+
+    def _judge_batch(self, shown: pl.DataFrame) -> pl.DataFrame:
         rows = _rows(shown)
         asked = [at for at, row in enumerate(rows) if not row["identical"]]
         outcomes: list[tuple[Any, ...]] = [_IDENTICAL] * len(rows)
         for at, outcome in self._ask([rows[at] for at in asked]):
             outcomes[asked[at]] = outcome
         found = pl.DataFrame(outcomes, schema=_OUTCOME_SCHEMA, orient="row")
-        return shown.with_columns(*found, verdicts=pl.lit(self.mode, dtype=pl.String))
+        return shown.with_columns(*found)
 
     def _ask(self, rows: list[Row]) -> Iterator[tuple[int, tuple[Any, ...]]]:
         requests = self._requests(rows)
@@ -164,10 +167,20 @@ class Judge:
         )
 
 
+def in_batches(pairs: pl.DataFrame) -> list[pl.DataFrame]:
+    """Slices of `pairs` whose requests, each a copy of the texts, fit in memory."""
+    return list(pairs.iter_slices(_BATCH_PAIRS)) or [pairs]
+
+
 def is_readable(options: JudgeOptions, request: Request, reply: Reply) -> bool:
     """Whether a reply holds a verdict. One that does not is worth asking a server for again."""
-    read = read_logprobs if isinstance(request, Score) else read_text
-    return read(reply, options.own_labels).error is None
+    if isinstance(request, Score):
+        return read_logprobs(reply, options.own_labels).error is None
+    # The answers cannot be told from the template here, so either reading will do.
+    whole = (
+        [request.prompt] if isinstance(request.prompt, str) else [m.content for m in request.prompt]
+    )
+    return any(read_text(reply, options.own_labels, shown).error is None for shown in ([], whole))
 
 
 def _variant(options: JudgeOptions) -> str:

@@ -11,6 +11,9 @@ from paribus.formats.chat import decode_chat, transcript
 from paribus.models.reasoning import without_reasoning
 from paribus.pairwise.judging.keys import prompt_key
 
+MAX_PAIRS = 1_000_000
+MAX_MODELS_IN_ALL_PAIRS = 200
+
 _ABOUT_THE_PROMPT = ("prompt", "messages", "category", "reference")
 _OPTIONAL = ("prompt_id", "category", "reference")
 
@@ -86,6 +89,7 @@ def pair_up(answers: pl.DataFrame, baseline: str | None) -> tuple[pl.DataFrame, 
     sides = {model: side for (model,), side in distinct.partition_by("model", as_dict=True).items()}
     repeats = {m: n - sides[m].height for m, n in keyed["model"].value_counts().iter_rows()}
     names = answers["model"].unique(maintain_order=True).to_list()
+    _check_size(distinct, baseline)
     pairs, counts = [], []
     for a, b in _matches(names, baseline):
         one, other = (sides.get(name, distinct.clear()) for name in (a, b))
@@ -115,6 +119,16 @@ def describe_matches(tally: pl.DataFrame) -> list[str]:
     ]
 
 
+def _check_size(answers: pl.DataFrame, baseline: str | None) -> None:
+    models, per_prompt = answers["model"].n_unique(), answers["key"].unique_counts().cast(pl.Int64)
+    pairs = int((per_prompt - 1 if baseline else per_prompt * (per_prompt - 1) // 2).sum())
+    if pairs > MAX_PAIRS or (baseline is None and models > MAX_MODELS_IN_ALL_PAIRS):
+        raise InputError(
+            f"{models:,} models make {pairs:,} pairs. A run takes up to {MAX_PAIRS:,} pairs, and "
+            f"with --all-pairs {MAX_MODELS_IN_ALL_PAIRS} models. Judge fewer models at a time."
+        )
+
+
 def _matches(names: Sequence[str], baseline: str | None) -> list[tuple[str, str]]:
     if len(names) < 2:
         raise InputError(f"There is nothing to judge: {names[0]} is the only model.")
@@ -126,6 +140,7 @@ def _matches(names: Sequence[str], baseline: str | None) -> list[tuple[str, str]
 def _keyed(answers: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
     """Number the prompts by their text, since two files may use ids differently."""
     answers = answers.sort(pl.col("model") != (baseline or ""), maintain_order=True)
+    _require_one_meaning(answers)
     answers = with_prompts(answers, answers)
     if (lost := answers.filter(pl.col("prompt").is_null())).height:
         raise InputError(
@@ -142,6 +157,18 @@ def _keyed(answers: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
         .with_columns(pl.col("key").first().over("text", "id"))
         .drop("text", "id", "repeated")
     )
+
+
+def _require_one_meaning(answers: pl.DataFrame) -> None:
+    """An id can stand in for its prompt only if the files agree on which prompt that is."""
+    by_id = answers.filter(pl.col("prompt").is_null()).select("prompt_id", "turn")
+    meant = answers.drop_nulls("prompt").join(by_id, on=["prompt_id", "turn"], how="semi")
+    unclear = meant.filter(prompt_key().n_unique().over("prompt_id", "turn") > 1)
+    if unclear.height:
+        raise InputError(
+            f"The files give the id {unclear['prompt_id'][0]!r} to different prompts, and some "
+            "answers have only that id. Name the file of their prompts with --prompts."
+        )
 
 
 def _with_history(answers: pl.DataFrame) -> pl.DataFrame:
