@@ -24,7 +24,7 @@ def assert_exact(model, folder, requests):
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_scores_match_a_plain_forward_pass(tmp_path, family, spread):
     folder = tiny.save(tmp_path, family, initializer_range=spread)
-    requests = tiny.few_shot_requests(3 if family == "mamba" else 10)
+    requests = tiny.few_shot_requests(3 if family in ("mamba", "rwkv") else 10)
     methods = assert_exact(HuggingFaceModel(folder), folder, requests)
     assert set(methods) == {tiny.FAMILIES[family][2]}
 

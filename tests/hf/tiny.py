@@ -47,6 +47,7 @@ FAMILIES = {
     "mistral": ("mistral", _LLAMA | _WINDOW, "trie"),
     "gemma2": ("gemma2", _LLAMA | _WINDOW | {"final_logit_softcapping": 2.0}, "trie"),
     "gemma3": ("gemma3_text", _LLAMA | _WINDOW | _ALTERNATING, "trie"),
+    "gpt-oss": ("gpt_oss", _LLAMA | _WINDOW | {"num_local_experts": 4}, "trie"),
     "gpt-neo": (
         "gpt_neo",
         _SMALL | {"attention_types": [[["global", "local"], 1]], "window_size": 256},
@@ -56,6 +57,7 @@ FAMILIES = {
     "bloom": ("bloom", _SMALL, "prefix-cache"),
     "falcon-alibi": ("falcon", _SMALL | {"alibi": True}, "prefix-cache"),
     "mamba": ("mamba", {"hidden_size": 16, "num_hidden_layers": 2, "state_size": 4}, "plain"),
+    "rwkv": ("rwkv", {"hidden_size": 16, "num_hidden_layers": 2}, "plain"),
     "lfm2": ("lfm2", _LLAMA | {"layer_types": ["conv", "full_attention"]}, "plain"),
     "dynamic-rope": (
         "llama",

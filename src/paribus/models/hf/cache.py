@@ -5,7 +5,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 from transformers import Cache, DynamicCache, DynamicLayer, PreTrainedConfig
-from transformers.cache_utils import DynamicSlidingWindowLayer
+from transformers.cache_utils import DummyLayer, DynamicSlidingWindowLayer
 
 _SPARE_POSITIONS = 128
 
@@ -17,7 +17,7 @@ class BufferedLayer(DynamicLayer):
     """
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._buffers: list[Tensor] = []
 
     def update(
@@ -71,8 +71,8 @@ class BufferedCache(Cache):
 
 def caches_only_attention(config: PreTrainedConfig) -> bool:
     """Whether keys and values are all of a model's state. A recurrent state cannot be rewound."""
-    layers = DynamicCache(config=config).layers
-    return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
+    kinds = {type(layer) for layer in DynamicCache(config=config).layers}
+    return kinds <= {DynamicLayer, DynamicSlidingWindowLayer, DummyLayer}
 
 
 def cache_bytes(config: PreTrainedConfig, dtype: torch.dtype) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 from paribus.errors import ParibusError
 from paribus.models.hf.batches import Batch
@@ -45,22 +46,23 @@ def encoder_agrees(network: Network) -> bool:
         questions = [Question(stem * 3, [[6]]), Question(stem, [[5, 4], branch])]
         _, logprob = dict(score_with_encoder(network, questions))[1]
         reference = plain_logits(network, stem, branch)
-        gap = abs(logprob - network.total(reference, branch))
-        return gap <= len(branch) * network.rounding(reference)
+        allowed = len(branch) * network.rounding(reference)
+        return abs(logprob - network.total(reference, branch)) <= allowed
 
     return _holds(check)
 
 
 def batch_agrees(network: Network, kind: type[Batch]) -> bool:
-    """Try a step of generation after another row has left the batch."""
+    """Try a step of generation beside a longer row, and one after that row has left."""
     prompt = [1, 2, 3]
 
     def check() -> bool:
         batch = kind(network, [[4] * (8 if kind.pads else len(prompt)), prompt])
         batch.start()
-        batch.step([6, 5])
+        padded = batch.step([6, 5])[1:]
         batch.keep([1])
-        return network.agree(batch.step([7]), plain_logits(network, prompt, [5, 7, 0])[-1:])
+        logits = torch.cat([padded, batch.step([7])])
+        return network.agree(logits, plain_logits(network, prompt, [5, 7, 0])[1:])
 
     return _holds(check)
 

@@ -5,7 +5,6 @@ oneDNN, which uses it everywhere, so linear layers and attention are sent there.
 """
 
 from functools import partial
-from types import MethodType
 from typing import Any
 
 import torch
@@ -37,7 +36,8 @@ def use_onednn(model: PreTrainedModel) -> None:
     AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
     for name, module in model.named_modules():
         if type(module) in (nn.Linear, Conv1D) and module.weight.numel() >= _LEAST_WEIGHTS:
-            module.forward = MethodType(_linear, module)
+            weight = module.weight.T if isinstance(module, Conv1D) else module.weight
+            module.forward = partial(_product, weight=weight, bias=module.bias)
         elif type(module) in _SLOW_GELU:
             module.forward = partial(nn.functional.gelu, approximate="tanh")
         elif name.endswith("relative_attention_bias"):
@@ -54,12 +54,6 @@ def _has_plain_attention(model: PreTrainedModel) -> bool:
 def _heads_first(_: nn.Module, __: Any, bias: Tensor) -> Tensor:
     """Store T5's position bias head by head, once. Otherwise every layer copies it."""
     return bias.movedim(-1, 0).contiguous().movedim(0, -1)
-
-
-def _linear(layer: nn.Linear | Conv1D, inputs: Tensor) -> Tensor:
-    return _product(
-        inputs, layer.weight.T if isinstance(layer, Conv1D) else layer.weight, layer.bias
-    )
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

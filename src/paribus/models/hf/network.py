@@ -73,19 +73,15 @@ class Network:
             ids[i, columns], mask[i, columns] = row, 1
         return self.tensor(ids), self.tensor(mask)
 
+    @torch.inference_mode()
     def logprobs(self, logits: Tensor, rows: ArrayLike, tokens: ArrayLike) -> NDArray[np.float64]:
-        """The log-probability of each token under its row of `logits`."""
-        at = self.tensor(rows)
-        # A few rows at a time, since a second array as large as `logits` is slow to allocate.
-        peaks = logits.amax(-1).float()
-        sums = torch.cat(
-            [
-                (block - peak[:, None]).exp_().sum(-1)
-                for block, peak in zip(logits.split(16), peaks.split(16), strict=True)
-            ]
-        )
-        chosen = logits[at, self.tensor(tokens)] - peaks[at] - sums.log()[at]
-        return chosen.cpu().numpy().astype(np.float64)
+        """The log-probability of each token under its row of `logits`.
+
+        This normalises `logits` in place, since a second array of that size is slow to allocate.
+        """
+        logits = logits.float()
+        torch.log_softmax(logits, -1, out=logits)
+        return logits[self.tensor(rows), self.tensor(tokens)].cpu().numpy().astype(np.float64)
 
     def total(self, logits: Tensor, tokens: Sequence[int]) -> float:
         """The log-probability of a run of tokens, given the logits that predict each."""

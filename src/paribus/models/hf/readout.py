@@ -17,7 +17,7 @@ def last_feed_forward(model: nn.Module, layers: int) -> nn.Module | None:
         and hasattr(module[-1], "mlp")
     ]
     block = stacks[0][-1].mlp if len(stacks) == 1 else None
-    # Some blocks also take a residual or return a router's logits. The usual one is told by name.
+    # A block of another kind might mix positions.
     return block if isinstance(block, nn.Module) and type(block).__name__.endswith("MLP") else None
 
 
@@ -34,8 +34,11 @@ def only_at(block: nn.Module | None, rows: Tensor, length: int) -> Iterator[None
     def select(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
         return tuple(states[:, rows] for states in inputs)
 
-    def restore(_: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-        return output.new_zeros(1, length, output.shape[2]).index_copy_(1, rows, output)
+    def restore(_: nn.Module, inputs: Any, output: Any) -> Any:
+        # A mixture of experts may return its router's scores too.
+        states, *others = output if isinstance(output, tuple) else (output,)
+        whole = states.new_zeros(1, length, states.shape[2]).index_copy_(1, rows, states)
+        return (whole, *others) if others else whole
 
     with block.register_forward_pre_hook(select), block.register_forward_hook(restore):
         yield
