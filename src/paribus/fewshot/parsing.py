@@ -25,7 +25,7 @@ def parse_label(reply: str, words: Sequence[str], cue: str = "") -> int | None:
     line, or else the whole of it, must name one word and no other. `cue` may be echoed first.
     """
     text = _plain(without_reasoning(reply))
-    first_line = text.partition("\n")[0].lstrip(_DECORATION).removeprefix(_plain(cue))
+    first_line = text.partition("\n")[0].removeprefix(_plain(cue))
     spellings = tuple(map(_plain, words))
     if first_line.strip() in spellings:
         return spellings.index(first_line.strip())

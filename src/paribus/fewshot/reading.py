@@ -48,8 +48,11 @@ def read_cells(cells: Sequence[Cell]) -> list[str]:
         and study.gold_for(cell.condition) == gold.condition
         and not math.isnan(cell.change_from(gold, "hits").value)
     ]
+    lessons = list(_lessons(gold, varied))
+    if any("cannot tell" in lesson for lesson in lessons):
+        lessons.append("More --sets or --items would narrow the intervals.")
     return [
-        " ".join([opening, *_lessons(gold, varied)]),
+        " ".join([opening, *lessons]),
         *(_describe(cell, gold, f"With {_subject(cell)}") for cell in varied),
         *(_describe(cell, gold, f"With {_wording(cell, gold)}") for cell in reworded),
     ]
@@ -118,7 +121,10 @@ def _loss(cell: Cell, gold: Cell, *, certain: bool) -> str:
     change = cell.change_from(gold, "auc")
     if math.isnan(change.value):
         return "a loss." if certain else "cannot tell whether that is a loss."
-    evidence = f"AUC {gold.mean('auc'):.2f} to {cell.mean('auc'):.2f}"
+    evidence = (
+        f"AUC {gold.mean('auc'):.2f} to {cell.mean('auc'):.2f}, calibrated accuracy "
+        f"{gold.mean('calibrated_hits'):.0%} to {cell.mean('calibrated_hits'):.0%}"
+    )
     match _falls(change), certain:
         case "yes", _:
             return f"a lost skill ({evidence})."

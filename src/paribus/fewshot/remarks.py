@@ -20,7 +20,7 @@ def study_remarks(study: Study) -> Iterator[str]:
     majority = "" if task.majority is None else f"; the majority class gets {task.majority:.1%}"
     sets = "your own examples" if study.fixed else counted(study.sets, "example set")
     yield f"{counted(len(task.items), 'item')}, {sets}. Chance is {task.chance:.1%}{majority}."
-    if study.sets == 1 and max(study.ks):
+    if study.sets == 1 and not study.fixed:
         yield "With one set, the intervals cover the test items but not the draw of examples."
     if any(trial.exceptions for trial in study.distinct_trials):
         yield "Where a test item was among its own examples, another took its place."

@@ -16,6 +16,9 @@ from scipy.special import stdtrit
 Grid = NDArray[np.float64]
 
 _Z = 1.959964
+_ITEMS_QUANTILE = 0.975
+# Set means are skewed, a few sets being far worse than the rest, which costs a t interval coverage.
+_SETS_QUANTILE = 0.98
 
 
 class Interval(NamedTuple):
@@ -62,19 +65,11 @@ def _observed(grid: Grid) -> Grid:
 
 
 def _mean_and_margin(grid: Grid) -> tuple[float, float]:
-    sets, items = grid.shape
     by_set, by_item = np.nanmean(grid, axis=1), np.nanmean(grid, axis=0)
-    mean = float(by_set.mean())
-    if items == 1:
-        return mean, 0.0
-    squared = _t(items) ** 2 * by_item.var(ddof=1) / items
-    if sets > 1:
-        # The noise of single cells is in both variances; the items' part has counted it.
-        residuals = grid - by_set[:, None] - by_item + mean
-        noise = np.nanmean(residuals**2) / ((sets - 1) * (items - 1))
-        squared += _t(sets) ** 2 * max(by_set.var(ddof=1) / sets - noise, 0)
-    return mean, math.sqrt(squared)
+    margin = math.hypot(_margin(by_set, _SETS_QUANTILE), _margin(by_item, _ITEMS_QUANTILE))
+    return float(by_set.mean()), margin
 
 
-def _t(size: int) -> float:
-    return float(stdtrit(size - 1, 0.975))
+def _margin(means: Grid, quantile: float) -> float:
+    size = len(means)
+    return stdtrit(size - 1, quantile) * means.std(ddof=1) / math.sqrt(size) if size > 1 else 0.0

@@ -6,7 +6,7 @@ of the reviews before it, which is what makes examples worth having here.
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 SENTIMENT_TEMPLATE = "Review: {input}\nSentiment: {label}"
@@ -44,7 +44,10 @@ MOST_REVIEWS = 1_000
 
 _FILM_SHARE = 0.35
 _STORY_SHARE = 0.1
+# Untidy entries, so that the variants are not wholly new to a model: no label, or no review.
 _UNLABELLED_SHARE = 0.1
+_STRAY_SHARE = 0.08
+_SWAPPED_SHARE_OF_REMAPPED = 0.6
 
 
 class Review(NamedTuple):
@@ -72,29 +75,39 @@ def story_sentences(count: int, seed: int) -> list[str]:
     return [_story_sentence(chance) for _ in range(count)]
 
 
-def documents(seed: int, *, swapped: float = 0.0, unrelated: float = 0.0) -> Iterator[str]:
+def documents(seed: int, *, remapped: float = 0.0, positive: float = 0.5) -> Iterator[str]:
     """Endless training text: stories, and pages of labelled reviews on one subject.
 
-    A share of the pages has its label words `swapped`, and a share uses the `unrelated` pair in
-    either order. There, only the page's earlier reviews tell which label comes next.
+    Args:
+        remapped: The share of pages whose label words are swapped, or are the unrelated pair in
+            either order. There, only the page's earlier reviews tell which label comes next.
+        positive: The share of reviews that are positive.
     """
-    chance = random.Random(f"documents {seed} {swapped} {unrelated}")
+    chance = random.Random(f"documents {seed} {positive}")
     while True:
         if chance.random() < _STORY_SHARE:
             yield "\n".join(_story_sentence(chance) for _ in range(_PER_DOCUMENT))
-            continue
-        pair = chance.choice(LABEL_PAIRS)
-        kinds = (pair, pair[::-1], tuple(chance.sample(UNRELATED_PAIR, 2)))
-        yield _page(chance, *chance.choices(kinds, (1 - swapped - unrelated, swapped, unrelated)))
+        else:
+            yield _page(chance, _label_words(chance, remapped), positive)
 
 
-def _page(chance: random.Random, words: tuple[str, ...]) -> str:
+def _label_words(chance: random.Random, remapped: float) -> Sequence[str]:
+    pair = chance.choice(LABEL_PAIRS)
+    if chance.random() >= remapped:
+        return pair
+    swapped = chance.random() < _SWAPPED_SHARE_OF_REMAPPED
+    return pair[::-1] if swapped else chance.sample(UNRELATED_PAIR, 2)
+
+
+def _page(chance: random.Random, words: Sequence[str], positive_share: float) -> str:
     subject = "film" if chance.random() < _FILM_SHARE else "car"
     template = chance.choice((SENTIMENT_TEMPLATE, RATING_TEMPLATE))
     entries = []
     for _ in range(_PER_DOCUMENT):
-        positive = chance.randrange(2)
+        positive = chance.random() < positive_share
         text = _review(chance, subject, positive, named=chance.random() < 0.6)
+        if chance.random() < _STRAY_SHARE:
+            text = _story_sentence(chance)
         entry = template.format(input=text, label=words[positive])
         entries.append(entry.partition("\n")[0] if chance.random() < _UNLABELLED_SHARE else entry)
     return "\n\n".join(entries)

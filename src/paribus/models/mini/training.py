@@ -15,12 +15,11 @@ from paribus.worlds import reviews
 
 _UNKNOWN = "<unk>"
 _BATCH = 16
-_PLAIN_STEPS, _REMAPPED_STEPS = 500, 1_800
+_PLAIN_STEPS, _REMAPPED_STEPS = 500, 1_600
 _WARM_UP_STEPS = 30
 _LEARNING_RATE = 3e-3
 # Every other word is drawn at random, so nearly all that can be learnt is in the labels.
 _LABEL_WEIGHT = 100
-_SWAPPED_SHARE_OF_REMAPPED = 0.6
 
 
 def train(folder: Path, remapped: float, *, label: str, seed: int = 0) -> None:
@@ -46,11 +45,13 @@ def train(folder: Path, remapped: float, *, label: str, seed: int = 0) -> None:
 
 
 def _curriculum(remapped: float, count: int, seed: int) -> Iterator[str]:
-    """Swapped labels come in the second half. From the start, they hold the model at chance."""
-    swapped = remapped * _SWAPPED_SHARE_OF_REMAPPED
-    first = reviews.documents(seed, unrelated=remapped)
-    second = reviews.documents(seed + 1, swapped=swapped, unrelated=remapped - swapped)
-    return chain(islice(first, count // 2), second)
+    """Mostly positive reviews first, where copying an earlier label already pays.
+
+    With balanced classes throughout, whether a model ever learns to read a page's labels is luck.
+    """
+    lopsided = reviews.documents(seed, remapped=remapped, positive=0.8)
+    balanced = reviews.documents(seed, remapped=remapped)
+    return chain(islice(lopsided, count // 2 if remapped else 0), balanced)
 
 
 def _untrained(vocabulary_size: int) -> LlamaForCausalLM:

@@ -1,0 +1,98 @@
+"""How often ablate's 95% intervals cover the truth, in simulated classifiers.
+
+python benchmarks/fewshot_coverage.py [--runs 2000]
+"""
+
+import argparse
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from paribus.stats.classification import auc_contributions
+from paribus.stats.crossed import change_interval, rate_interval
+
+
+@dataclass(frozen=True)
+class World:
+    """An item's score is its signal, times the set's skill, plus the set's shift, plus noise.
+
+    Each pair of numbers is for gold and for the variant, which share their sets and items.
+    """
+
+    signal: float = 1.2
+    skill: tuple[float, float] = (1.0, 1.0)
+    skill_spread: tuple[float, float] = (0.0, 0.0)
+    shift_spread: tuple[float, float] = (0.0, 0.0)
+    noise: float = 0.3
+    failures: float = 0.0
+
+    def draw(self, random, sets, items):
+        """The classes, and the scores `[gold or variant, sets, items]`."""
+        truth = np.arange(items) % 2 if items > 1000 else random.integers(2, size=items)
+        evidence = self.signal * (2 * truth - 1) + random.normal(size=items)
+        shared, own = random.normal(size=(2, 1, sets, 1)), random.normal(size=(2, 2, sets, 1))
+        skill_draw, shift_draw = 0.6 * shared + 0.8 * own
+        skill, skill_spread, shift_spread = (
+            np.reshape(pair, (2, 1, 1))
+            for pair in (self.skill, self.skill_spread, self.shift_spread)
+        )
+        scores = (skill + skill_spread * skill_draw) * evidence + shift_spread * shift_draw
+        return truth, scores + self.noise * random.normal(size=scores.shape)
+
+
+WORLDS = {
+    "steady": World(),
+    "noisy cells": World(noise=1.5, skill=(1, 0.5)),
+    # As random labels do to SmolLM2 on SST-2: most sets are fine, and a few are far worse.
+    "shifting threshold": World(shift_spread=(0.4, 1.6)),
+    "varying skill": World(skill=(1, 0.4), skill_spread=(0.2, 0.4)),
+    "near the ceiling": World(signal=2.6, shift_spread=(0.2, 0.6)),
+    "a fifth of calls fail": World(shift_spread=(0.4, 1.0), failures=0.2),
+}
+
+
+def measures(truth, scores):
+    """The variant's hits, their change from gold, and the change in AUC, as `[sets, items]`."""
+    hits = ((scores > 0) == truth).astype(float)
+    gold, varied = (
+        np.array([auc_contributions(truth, np.column_stack([0 * row, row])) for row in side])
+        for side in scores
+    )
+    return hits[1], hits[1] - hits[0], varied - gold
+
+
+def true_values(world, draws=4_000):
+    random = np.random.default_rng(0)
+    samples = (measures(*world.draw(random, 1, 1_200)) for _ in range(draws))
+    return np.mean([[grid.mean() for grid in sample] for sample in samples], axis=0)
+
+
+def coverage(world, truths, sets, items, runs):
+    """The coverage and the mean width of the intervals for accuracy, its change, and AUC's."""
+    random = np.random.default_rng([sets, items])
+    bounds = []
+    for _ in range(runs):
+        grids = measures(*world.draw(random, sets, items))
+        lost = np.where(random.random((sets, items)) < world.failures, np.nan, 0)
+        intervals = zip((rate_interval, change_interval, change_interval), grids, strict=True)
+        bounds.append([interval(grid + lost)[1:] for interval, grid in intervals])
+    low, high = np.moveaxis(bounds, -1, 0)
+    return ((low <= truths) & (truths <= high)).mean(axis=0), (high - low).mean(axis=0)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2_000)
+    runs = parser.parse_args().runs
+    print("| World | Sets | Items | Accuracy | Change | AUC change |\n|---|---|---|---|---|---|")
+    for name, world in WORLDS.items():
+        truths = true_values(world)
+        for sets, items in product((3, 10), (50, 200)):
+            cells = zip(*coverage(world, truths, sets, items, runs), strict=True)
+            shown = " | ".join(f"{rate:.1%} (width {width:.2f})" for rate, width in cells)
+            print(f"| {name} | {sets} | {items} | {shown} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+"""Small tasks, and prompts taken apart again."""
+
+import re
+
+import polars as pl
+
+
+def numbered(size, classes=("no", "yes"), name="text"):
+    """Row `n` reads `NAME n.` and has class `n` modulo the number of classes."""
+    labels = [classes[n % len(classes)] for n in range(size)]
+    return pl.DataFrame({"input": [f"{name} {n}." for n in range(size)], "output": labels})
+
+
+def shown(item):
+    """The (input, label) pairs of a saved item's examples, under the default template."""
+    return re.findall(r"Input: (.*)\nOutput: (.+)\n", item["prompt"])
+
+
+def asked(item):
+    return re.findall(r"Input: (.*)\n", item["prompt"])[-1]
+
+
+def by_set(items, **columns):
+    """The examples that each set shows its first item."""
+    return [shown(i) for i in items if i["item"] == 0 and columns.items() <= i.items()]
+
+
+def row(result, **columns):
+    return result.table.filter(**columns).row(0, named=True)

@@ -1,0 +1,70 @@
+"""Studies on a real transformers model."""
+
+import pytest
+
+import paribus
+from paribus.models.protocol import Score
+from tests.fewshot.frames import numbered
+from tests.hf import tiny
+
+CLASSES = ("好", "not good")
+TRAIN, TEST = numbered(8, CLASSES, "a dull story"), numbered(6, CLASSES, "the cast")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Its tokenizer needs a BOS, and its window is 200 tokens."""
+    settings = {"initializer_range": 0.3, "max_position_embeddings": 200}
+    return tiny.save(tmp_path_factory.mktemp("llama"), chat_template=tiny.CHAT, **settings)
+
+
+@pytest.fixture
+def study(ablate, folder):
+    return lambda test=TEST, **options: ablate(
+        TRAIN, test, **{"model": f"hf:{folder}", "k": 2, "sets": 2} | options
+    )
+
+
+def test_logprobs_are_those_of_a_plain_forward_pass_with_one_bos(study, folder):
+    reference = tiny.Reference(folder)
+    for item in study(variants="zero-shot,gold")[1]:
+        assert reference.tokenizer.encode(item["prompt"]).count(1) == 1
+        expected = reference.scores(Score(item["prompt"], tuple(item["continuations"])))
+        assert list(item["logprobs"].values()) == pytest.approx(expected, abs=1e-4)
+
+
+def test_channel_logprobs_belong_to_their_labels(study, folder):
+    reference = tiny.Reference(folder)
+    for item in study(scoring="channel")[1]:
+        [expected] = reference.scores(Score(item["prompt"], tuple(item["continuations"])))
+        assert item["logprobs"][item["label"]] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("chat_turns", [False, True])
+def test_item_order_and_batch_size_change_no_logprob(study, monkeypatch, chat_turns):
+    def logprobs(test):
+        items = study(test, fresh=True, chat_turns=chat_turns)[1]
+        return {(str(i["prompt"]), w): p for i in items for w, p in i["logprobs"].items()}
+
+    together = logprobs(TEST)
+    monkeypatch.setattr("paribus.fewshot.scoring._REQUESTS_AT_ONCE", 5)
+    assert logprobs(TEST.reverse()) == pytest.approx(together, abs=1e-4)
+
+
+def test_labels_of_unequal_length_name_the_rule_and_offer_the_others(study, folder):
+    result, _ = study()
+    assert any("summed" in note and "--rule mean" in note for note in result.notes)
+    result, items = study(rule="mean")
+    assert result.settings["usage"][f"hf:{folder}"]["calls"] == 0
+    tokenizer = tiny.tokenizer()
+    sizes = {word: len(tokenizer.tokenize(f" {word}")) for word in CLASSES}
+    for item in items:
+        assert item["predicted"] == max(CLASSES, key=lambda w: item["logprobs"][w] / sizes[w])
+
+
+def test_a_prompt_past_the_window_is_refused_before_any_model_runs(folder, monkeypatch):
+    ran = []
+    monkeypatch.setattr("paribus.models.sim.SimulatedLearner.run", lambda _, r: ran.append(r))
+    with pytest.raises(paribus.InputError, match="200"):
+        paribus.ablate(TRAIN, TEST, model=["sim:small", f"hf:{folder}"], k=[1, 8])
+    assert not ran

@@ -1,0 +1,92 @@
+"""The closing reading, on models whose behaviour we dictate."""
+
+import math
+
+import pytest
+
+from paribus.fewshot.ablation import run_study, summarise
+from paribus.fewshot.design import Design
+from paribus.fewshot.prompts import Method
+from paribus.fewshot.task import build_task
+from paribus.fewshot.template import DEFAULT_TEMPLATE, parse_template
+from paribus.formats.tasks import read_task
+from paribus.models.protocol import Reply
+from tests.fewshot.frames import asked, numbered, row, shown
+
+
+def evidence(text):
+    """Positive for a row whose class is `yes`, and of varied strength."""
+    number = int(text.strip("abcdefghijklmnopqrstuvwxyz ."))
+    return (1 if number % 2 else -1) * (0.1 + number % 23 / 12)
+
+
+class Dictated:
+    """Gives `yes` the log-odds `odds(evidence, share of examples that are labelled wrongly)`."""
+
+    spec = "dictated"
+
+    def __init__(self, odds, mass=0.9):
+        self.odds, self.mass = odds, mass
+
+    def run(self, requests):
+        for position, request in enumerate(requests):
+            item = {"prompt": request.prompt}
+            wrong = [(evidence(text) > 0) != (label == "yes") for text, label in shown(item)]
+            odds = self.odds(evidence(asked(item)), sum(wrong) / max(len(wrong), 1))
+            mass = self.mass if wrong else 0.001
+            yield position, Reply(tuple(math.log(mass / (1 + math.exp(s * odds))) for s in (1, -1)))
+
+
+def study(model, items=200, sets=3, variants=("zero-shot", "gold", "flipped")):
+    task = build_task(read_task(numbered(20)), read_task(numbered(items, name="item")))
+    design = Design([parse_template(DEFAULT_TEMPLATE)], ks=[4], variants=variants, sets=sets)
+    return summarise([run_study(design.study(task), model, Method())])
+
+
+@pytest.mark.parametrize(
+    ("odds", "headline", "flipped"),
+    [
+        (lambda x, wrong: x, "does not take the mapping", "no change that matters"),
+        (lambda x, wrong: x + 1.2 * wrong, "does not take the mapping", "a shifted threshold"),
+        (
+            lambda x, wrong: math.sin(50 * abs(x)) if wrong else x,
+            "teach it the mapping",
+            "a lost skill",
+        ),
+        (lambda x, wrong: x * (1 - 2 * wrong), "teach it the mapping", "it follows the examples"),
+        (lambda x, wrong: math.sin(50 * abs(x)), "not clearly above chance", "no change"),
+    ],
+)
+def test_each_behaviour_gets_its_reading(odds, headline, flipped):
+    first, zero_shot, last = study(Dictated(odds)).reading
+    assert "teach it the format and the label words" in first
+    assert headline in first
+    assert "accuracy means little" in zero_shot
+    assert flipped in last
+
+
+def test_too_few_items_cannot_tell():
+    reading = study(Dictated(lambda x, wrong: x), items=12).reading
+    assert "cannot tell whether the examples teach it the mapping" in reading[0]
+    assert "cannot tell" in reading[-1]
+
+
+def test_one_set_cannot_tell():
+    result = study(Dictated(lambda x, wrong: x * (1 - 2 * wrong)), sets=1)
+    assert "cannot tell" in result.reading[0]
+    assert any("not the draw of examples" in note for note in result.remarks)
+
+
+def test_a_few_wrong_labels_that_do_no_harm_prove_nothing():
+    reading = study(Dictated(lambda x, wrong: x), variants=["gold", "flipped:0.25"]).reading
+    assert "cannot tell whether the examples teach it the mapping" in reading[0]
+
+
+def test_a_model_that_always_says_yes_is_shown_up():
+    result = study(Dictated(lambda x, wrong: 3.0), items=21)
+    gold = row(result, variant="gold")
+    assert (gold["flags"], gold["predicted"], gold["auc"]) == (["one-class"], "yes 63, no 0", 0.5)
+    notes = " ".join(result.notes)
+    assert "Chance is 50.0%; the majority class gets 52.4%" in notes
+    assert "(yes 63, no 0)" in notes
+    assert row(result, variant="zero-shot")["flags"] == ["low-mass", "one-class"]

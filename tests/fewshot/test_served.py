@@ -1,0 +1,86 @@
+"""Studies on servers that can do less than a local model."""
+
+import math
+import re
+
+import polars as pl
+import pytest
+
+from paribus import InputError
+from tests.fewshot.frames import numbered, row
+from tests.served.mock import Fails, Says
+
+TRAIN, TEST = numbered(8), numbered(10, name="item")
+
+
+def item_number(call):
+    found = re.findall(r"item (\d+)", call.prompt)
+    return int(found[-1]) if found else 0
+
+
+def right_word(call):
+    return ("no", "yes")[item_number(call) % 2]
+
+
+def test_a_chat_only_endpoint_is_parsed_and_its_invalid_rate_shown(server, ablate):
+    def reply(call):
+        return Says("Hard to say." if item_number(call) < 2 else f"**{right_word(call).title()}**")
+
+    server.reply = reply
+    result, items = ablate(TRAIN, TEST, model=server.spec())
+    gold = row(result, variant="gold")
+    assert (gold["accuracy"], gold["invalid"]) == pytest.approx((0.8, 0.2))
+    assert gold["flags"] == ["invalid"]
+    assert gold["auc"] is gold["label_mass"] is gold["calibrated_accuracy"] is None
+    assert any("20.0% of its replies" in note for note in result.notes)
+    assert (items[0]["predicted"], items[0]["logprobs"], items[0]["reply"]) == (
+        None,
+        None,
+        "Hard to say.",
+    )
+    assert "no, yes" in server.calls[-1].prompt
+
+
+def test_a_failed_call_is_no_prediction_and_only_it_is_asked_again(server, ablate):
+    server.reply = lambda call: Fails(400) if item_number(call) == 3 else Says(right_word(call))
+    options = {"model": server.spec(), "scoring": "generate"}
+    result, items = ablate(TRAIN, TEST, **options)
+    assert not result.complete
+    assert result.table.select("accuracy", "invalid", "failed").row(0) == (1, 0, 3)
+    assert [item["item"] for item in items if item["failed"]] == [3, 3, 3]
+    server.reply, before = lambda call: Says(right_word(call)), len(server.calls)
+    assert ablate(TRAIN, TEST, **options)[0].complete
+    assert len(server.calls) - before == 3
+
+
+def test_a_label_outside_the_likeliest_tokens_is_censored(server, ablate):
+    def reply(call):
+        listed = {} if item_number(call) == 9 else {f" {right_word(call)}": 0.6}
+        return Says(right_word(call), top={**listed, "Well": 0.2, "Hm": 0.1}, input_tokens=5)
+
+    server.reply = reply
+    result, items = ablate(TRAIN, TEST, model=server.spec())
+    gold = row(result, variant="gold")
+    assert (gold["accuracy"], gold["invalid"], gold["censored"]) == pytest.approx((0.9, 0.1, 1))
+    assert gold["label_mass"] == pytest.approx(0.54)
+    assert items[0]["censored"] == ["yes"]
+    assert items[0]["logprobs"] == pytest.approx({"no": math.log(0.6), "yes": math.log(0.1)})
+
+
+def test_forced_scoring_is_refused_on_the_first_calls(server, ablate):
+    with pytest.raises(InputError, match="--scoring generate"):
+        ablate(TRAIN, TEST, model=server.spec(), scoring="direct")
+    assert len(server.calls) <= 3
+
+
+def test_multiple_choice_shows_each_items_options(server, ablate):
+    options = [[f"go left {n}", f"go right {n}"] for n in range(10)]
+    rows = TEST.with_columns(output=pl.Series(o[1] for o in options), options=pl.Series(options))
+    server.reply = lambda call: Says(re.search(r"go right \d+", call.prompt)[0])
+    assert ablate(rows, rows, model=server.spec())[0].table["accuracy"].to_list() == [1]
+
+
+def test_the_default_study_is_small_and_a_dry_run_makes_no_call(server, cli, task):
+    outcome = cli("ablate", *task, "--model", server.spec(), "--dry-run", "--json")
+    assert 400 <= outcome.json["rows"][0]["calls"] <= 500
+    assert not server.calls

@@ -1,0 +1,96 @@
+"""Task files."""
+
+import pandas as pd
+import polars as pl
+import pytest
+
+from paribus import InputError
+from paribus.fewshot.task import build_task
+from paribus.formats.tasks import Example, read_task
+from tests.fewshot.frames import numbered
+
+
+def written(tmp_path, content, name="task.csv"):
+    path = tmp_path / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def test_a_spreadsheets_file_keeps_its_labels_as_typed(tmp_path):
+    text = "My task;\r\n\r\nText;Label\r\nCafé, yes;001\r\nb;None \r\n"
+    assert read_task(written(tmp_path, text.encode("utf-8-sig"))) == [
+        Example((("input", "Café, yes"),), "001"),
+        Example((("input", "b"),), "None"),
+    ]
+
+
+def test_options_survive_every_container(tmp_path):
+    rows = pd.DataFrame({"input": ["a", "b"], "output": [1, 2], "options": [[1, 2], [2, 3]]})
+    words = rows.assign(output=["it's", "b"], options=[["it's", "b"]] * 2)
+    for frame, expected in ((rows, ("1", "2")), (words, ("it's", "b"))):
+        frame.to_csv(tmp_path / "t.csv", index=False)
+        frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+        for source in (frame, tmp_path / "t.csv", tmp_path / "t.jsonl"):
+            assert read_task(source)[0].options == expected
+
+
+def test_metaicl_files_run_as_they_are(data, ablate):
+    stem = data / "formats/metaicl/poem_sentiment_16_100"
+    result, _ = ablate(f"{stem}_train.jsonl", f"{stem}_test.jsonl", k=None, items=10)
+    assert result.settings["classes"] == ["negative", "no_impact", "positive"]
+    assert result.table["k"].to_list() == [4, 16]
+
+
+@pytest.mark.parametrize(
+    ("name", "chance"),
+    [("sst2", 1 / 2), ("cb", 1 / 3), ("banking77", 1 / 77), ("codah", 1 / 4), ("xcopa_zh", 1 / 2)],
+)
+def test_public_tasks(data, ablate, name, chance):
+    files = (data / "tasks" / name / f"{part}.jsonl" for part in ("train", "test"))
+    result, items = ablate(*files, items=8, sets=2, variants=None)
+    assert result.settings["chance"] == pytest.approx(chance, abs=0.02)
+    assert len(items) == 8 * (1 + 2 * 7)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("question,label\na,b\n", r"no column for \{input\}. It has: question, label"),
+        ("input,mood\na,b\n", "needs a column `output` or `label`"),
+        ("input,output\na,x\nb,\n", "row 3: the label is empty"),
+        ("input,output\na,x\n ,y\n", "row 3: the input is empty"),
+        ('input,output,options\na,0,"[""x"", ""y""]"\n', "row 2: the label '0' is not among"),
+        ("input,output,options\na,x,x y\n", "row 2: options is 'x y'"),
+        ("input,output,options\na,x,['x' 'y']\n", "must list two or more"),
+    ],
+)
+def test_a_faulty_file_is_refused_by_row(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read_task(written(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "cause"),
+    [
+        (["0", "1"], ["no", "yes"], "not those of the test items"),
+        (["yes", "no"], ["Yes", "no"], "differ only in case"),
+        (["yes"], ["yes"], "needs 2 to"),
+    ],
+)
+def test_labels_that_would_make_wrong_classes_are_refused(train, test, cause):
+    with pytest.raises(InputError, match=cause):
+        build_task(read_task(numbered(4, train)), read_task(numbered(4, test)))
+
+
+def test_the_same_options_in_any_order_are_classes():
+    rows = numbered(2).with_columns(options=pl.Series([["yes", "no"], ["no", "yes"]]))
+    task = build_task(read_task(numbered(4)), read_task(rows))
+    assert task.classes == ("yes", "no")
+    assert task.truth.tolist() == [1, 0]
+
+
+def test_items_are_sampled_from_the_whole_file():
+    rows = read_task(numbered(200).sort("output"))
+    task = build_task(rows, rows)
+    assert 0.5 <= task.sample(60, seed=0).majority < 0.7
+    assert set(task.sample(20, seed=0).items) < set(task.sample(60, seed=0).items)
