@@ -75,7 +75,9 @@ def test_a_killed_run_repeats_only_the_calls_in_flight(server, judge, cli, tmp_p
         process = start(judge("out.jsonl"))
         _, errors = process.communicate(timeout=60)
         assert process.returncode == (3 if sent == signal.SIGINT else -sent)
-        assert errors.count("\n") == (sent == signal.SIGINT), errors
+        assert all(
+            line.startswith(("openai:", "Sent ", "error: ")) for line in errors.splitlines()
+        ), errors
         assert not (tmp_path / "out.jsonl").exists()
     assert cli(*judge("out.jsonl")).status == 0
     assert len(server.calls) <= CALLS + 1 + 2 * CONCURRENCY
@@ -106,7 +108,9 @@ def test_three_calls_in_ten_fail_and_the_scores_stay_the_same(server, judge, cli
     faults = [Fails(429), Fails(429, headers={"retry-after-ms": "5"}), Fails(500), RESET, HANG]
     dice = random.Random(0)
     server.reply = lambda call: dice.choice(faults) if dice.random() < 0.3 else verdict(call)
-    assert cli(*judge("faulty.jsonl"), "--timeout", 0.3).status == 0
+    outcome = cli(*judge("faulty.jsonl"), "--timeout", 0.3)
+    assert outcome.status == 0
+    assert "counting probes and retries" in outcome.err
     assert len(server.calls) >= ceil(CALLS * 1.25)
     server.reply = verdict
     cli(*judge("clean.jsonl"), "--fresh")
@@ -114,8 +118,9 @@ def test_three_calls_in_ten_fail_and_the_scores_stay_the_same(server, judge, cli
 
 
 def test_max_calls_caps_each_run_until_the_last_completes(server, judge, cli):
-    statuses = [cli(*judge("out.jsonl"), "--max-calls", 50).status for _ in range(4)]
-    assert (statuses, len(server.calls)) == ([3, 3, 0, 0], CALLS)
+    runs = [cli(*judge("out.jsonl"), "--max-calls", 50) for _ in range(4)]
+    assert ([run.status for run in runs], len(server.calls)) == ([3, 3, 0, 0], CALLS)
+    assert "made 50 calls" in runs[0].err
 
 
 @pytest.fixture

@@ -1,5 +1,7 @@
 """The openai: back end and the commands against a real server."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -65,3 +67,49 @@ def test_a_prompt_past_the_window_fails_alone(spec):
     long, short = collect(load_backend(spec), [Generate("word " * 5000, 1), Generate("Hi", 1)])
     assert "context" in long.error
     assert short.error is None
+
+
+def test_ablate_gives_the_local_models_logprobs(spec, cli, tmp_path):
+    texts = {
+        "positive": ["A joy.", "Lovely work.", "I smiled.", "Great fun."],
+        "negative": ["A mess.", "Dull work.", "I left.", "No fun."],
+    }
+    task = tmp_path / "task.json"
+    task.write_text(json.dumps([{"text": t, "label": k} for k in texts for t in texts[k]]))
+    study = ["--k", 2, "--sets", 2, "--items", 4, "--variants", "gold,flipped"]
+    study += ["--template", "Review: {input}\nSentiment: {label}"]
+
+    def items(model):
+        saved = tmp_path / f"{model[:2]}.jsonl"
+        outcome = cli("ablate", task, task, "--model", model, *study, "--save-items", saved)
+        assert outcome.status == 0, outcome.err
+        return [json.loads(line) for line in saved.read_text().splitlines()]
+
+    pairs = list(zip(items(spec), items(LOCAL), strict=True))
+    assert len(pairs) == 16
+    for served, local in pairs:
+        assert (served["prompt"], served["predicted"]) == (local["prompt"], local["predicted"])
+        assert served["logprobs"] == pytest.approx(local["logprobs"], abs=0.01)
+
+
+def test_eval_ranks_and_its_verdicts_match_the_local_judge(spec, cli, tmp_path):
+    prompts = ["Name a colour.", "Name a fruit.", "Name a river."]
+    baseline, template = tmp_path / "base.json", tmp_path / "judge.txt"
+    baseline.write_text(
+        json.dumps([{"prompt": p, "model": "base", "answer": "No."} for p in prompts])
+    )
+    (tmp_path / "prompts.json").write_text(json.dumps([{"prompt": p} for p in prompts]))
+    template.write_text("{prompt}\nA: {answer_a}\nB: {answer_b}\nWhich is better? Reply A or B.")
+
+    def evaluate(judge, folder):
+        outcome = cli(
+            *("eval", tmp_path / "prompts.json", "--model", f"smol={spec}", "--max-tokens", 6),
+            *("--baseline", baseline, "--judge", judge, "--judge-template", template),
+            *("--verdicts", "logprobs", "--out-dir", tmp_path / folder, "--json"),
+        )
+        assert outcome.status == 0, outcome.err
+        return next(row for row in outcome.json["rows"] if row["model"] == "smol")
+
+    served, local = evaluate(spec, "served"), evaluate(LOCAL, "local")
+    assert (served["prompts"], served["failed"]) == (3, 0)
+    assert served["win_rate"] == pytest.approx(local["win_rate"], abs=0.005)

@@ -1,7 +1,10 @@
 """How servers differ in what they accept and in what they send back."""
 
+import sys
+
 import pytest
 
+from paribus.errors import MissingExtraError
 from paribus.models.ask import CannotScoreError
 from paribus.models.protocol import Generate, Message, Score
 from tests.served.asking import ask, chat, questions
@@ -136,3 +139,9 @@ def test_anthropic_is_not_asked_for_logprobs(server, claude):
     with pytest.raises(CannotScoreError):
         ask(claude, [Score(chat("A or B?"), ("A", "B"))])
     assert not server.calls
+
+
+def test_anthropic_without_its_extra_names_the_install_command(claude, monkeypatch):
+    monkeypatch.setitem(sys.modules, "anthropic", None)
+    with pytest.raises(MissingExtraError, match=r"paribus\[anthropic\]"):
+        ask(claude, questions(1))

@@ -9,6 +9,8 @@ import pytest
 import paribus
 from paribus.errors import CallsStoppedError, InputError
 from paribus.models.ask import CannotScoreError
+from paribus.models.budget import Budget, Limits
+from paribus.models.load import load_backend
 from paribus.models.protocol import Score
 from tests.served.asking import ask, chat
 from tests.served.mock import Fails, Raw, Says
@@ -159,3 +161,12 @@ def test_load_model_checks_its_lists(server):
         model.score("one prompt", [" a"])
     with pytest.raises(InputError, match="empty"):
         model.score(["one prompt"], [""])
+
+
+def test_a_spent_budget_leaves_at_most_one_echoed_request_unfinished(server):
+    server.reply = echoing()
+    model = load_backend(server.spec(), limits=Limits(budget=Budget(20)))
+    requests, received = [Score(f"Item {n} is", (" bad", " very good")) for n in range(50)], []
+    with pytest.raises(CallsStoppedError):
+        received.extend(model.run(requests))
+    assert len(received) == (20 - 1) // 2

@@ -248,3 +248,41 @@ def test_a_newer_or_broken_store_is_refused_before_any_call(server):
     with pytest.raises(InputError, match="PARIBUS_CACHE"):
         run(server.spec(), questions(2))
     assert len(server.calls) == 1
+
+
+def test_a_failed_probe_is_one_failed_call(server):
+    server.reply = lambda call: Says("A", {"A": 0.9}) if call.number else Fails(400)
+    assert probe_and_run(server.spec())
+    assert len(server.calls) == 5
+    probe_and_run(server.spec())
+    assert len(server.calls) == 6
+
+
+def test_a_damaged_reply_is_asked_for_again(server):
+    run(server.spec(), questions(3))
+    sql("""UPDATE replies SET reply = '{"logprobs":[null]}' WHERE rowid = 1""")
+    assert (run(server.spec(), questions(3))[0], len(server.calls)) == (["ok"] * 3, 4)
+
+
+@pytest.mark.parametrize(("max_calls", "stored"), [(None, False), (100, True)])
+def test_simulated_models_use_the_store_only_to_resume(max_calls, stored):
+    run("sim:small", [Score("Review: fine\nSentiment:", (" a", " b"))], max_calls=max_calls)
+    assert store.store_path().exists() == stored
+
+
+@pytest.mark.parametrize("finished_by_a_fresh_run", [True, False])
+def test_fresh_answers_outlast_a_stop_at_a_later_stage(server, tmp_path, finished_by_a_fresh_run):
+    def answer_then_judge(requests, **options):
+        with Calls(CallOptions(**options)) as calls:
+            with calls.answering(server.spec(), tmp_path / "a.jsonl") as model:
+                collect(model, requests)
+            collect(calls.open(server.spec("judge")), questions(4))
+
+    with pytest.raises(CallsStoppedError):
+        answer_then_judge(questions(6), fresh=True, max_calls=8)
+    # A plain rerun finds every answer in the file, and so asks for none.
+    again = questions(6) if finished_by_a_fresh_run else []
+    answer_then_judge(again, fresh=finished_by_a_fresh_run)
+    assert len(server.calls) == 10
+    answer_then_judge(questions(6), fresh=True)
+    assert len(server.calls) == 20

@@ -15,7 +15,7 @@ from paribus.errors import CallsStoppedError
 from paribus.models.budget import Budget, Limits
 from paribus.models.load import load_backend
 from paribus.models.served import dispatch, pace
-from paribus.models.served.client import TRIES
+from paribus.models.served.client import TRIES, _proxy
 from paribus.models.served.endpoint import Endpoint
 from paribus.models.served.failures import failure, retry_after
 from paribus.models.spec import parse_spec
@@ -186,3 +186,10 @@ def test_inside_a_running_event_loop(server):
         return ask(server.spec(), questions(3))
 
     assert len(asyncio.run(notebook_cell())) == 3
+
+
+def test_a_proxy_is_used_except_for_this_machine_and_exempt_hosts(monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.example:3128")
+    monkeypatch.setenv("no_proxy", "inside.example")
+    assert _proxy("https://outside.example/v1") == "http://proxy.example:3128"
+    assert _proxy("https://inside.example/v1") is _proxy("https://localhost:1/v1") is None

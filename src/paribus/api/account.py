@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from paribus.errors import InputError, counted, listing
+from paribus.models.budget import Budget
 from paribus.models.metered import Usage
 from paribus.models.protocol import Generate, Model, Request
 from paribus.models.spec import parse_spec
@@ -57,7 +58,8 @@ class _Plan:
 class Account:
     """The usage and the plan of each model in a run."""
 
-    def __init__(self, prices: dict[str, Price]) -> None:
+    def __init__(self, prices: dict[str, Price], budget: Budget) -> None:
+        self._budget = budget
         self._prices = prices
         self._usage: dict[str, Usage] = {}
         self._plans: dict[str, _Plan] = {}
@@ -99,6 +101,9 @@ class Account:
 
     def remarks(self) -> list[str]:
         sentences = [line for item in self._usage.items() for line in self._describe(*item)]
+        answered = sum(usage.calls for usage in self._usage.values() if usage.served)
+        if 0 < answered < self._budget.sent:
+            sentences.append(f"Sent {self._budget.sent:,} requests, counting probes and retries.")
         return sentences + self._unused_prices()
 
     def settings(self) -> dict[str, Any]:
@@ -153,7 +158,10 @@ class Account:
     def _plan_remarks(self) -> list[str]:
         if not any(self._usage[spec].served and plan.calls for spec, plan in self._plans.items()):
             return []
-        return ["Input tokens for a served model are an estimate. Probes and retries add calls."]
+        return [
+            "Input tokens for a served model are an estimate. Probes, retries and labels of "
+            "several tokens add calls."
+        ]
 
     def _unused_prices(self) -> list[str]:
         unused = self._prices.keys() - self._usage.keys() - {_EVERY_SERVED_MODEL}

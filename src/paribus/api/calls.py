@@ -1,5 +1,6 @@
 """The model calls of one command: their options, their store and their account."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from paribus.api.account import Account, Prices, parse_prices
-from paribus.errors import InputError
+from paribus.errors import CallsStoppedError, InputError
 from paribus.formats.table import PathLike
 from paribus.models.budget import DEFAULT_CONCURRENCY, Budget, Limits
 from paribus.models.load import load_backend
@@ -15,7 +16,8 @@ from paribus.models.metered import Metered
 from paribus.models.protocol import Model, Reply, Request, Score
 from paribus.models.spec import SIMULATED, parse_spec
 from paribus.models.store import Store
-from paribus.models.stored import Accept, Stored, Visit
+from paribus.models.stored import Accept, Stored, StoredAnswers, Visit
+from paribus.report.text import printable
 from paribus.result import Result
 
 MAX_CONCURRENCY = 4096
@@ -72,13 +74,16 @@ class Calls:
     def __init__(self, options: CallOptions) -> None:
         self.options = options
         self._limits = options.limits()
-        self._account = Account(parse_prices(options.price))
+        self._account = Account(parse_prices(options.price), self._limits.budget)
         self._visit: Visit | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        # A stopped run has no result in which to say what it spent.
+        if error_type in (CallsStoppedError, KeyboardInterrupt):
+            self.print_remarks()
         if self._visit is not None:
             with closing(self._visit.store):
                 if error_type is None:
@@ -105,7 +110,7 @@ class Calls:
         if parse_spec(metered.spec).provider in SIMULATED and self.options.max_calls is None:
             return metered
         scope = f"revision {revision}" if metered.served and revision is not None else ""
-        return self._keep(metered, scope, accept)
+        return Stored(metered, self._visiting(), metered.usage, scope=scope, accept=accept)
 
     @contextmanager
     def answering(self, spec: str, out: PathLike | None) -> Iterator[Model]:
@@ -119,7 +124,9 @@ class Calls:
             yield self.open(backend, revision=self.options.revision)
             return
         path = None if out is None else Path(out).expanduser().resolve()
-        stored = self._keep(self._metered(backend, progress=True), f"output {path or 'in memory'}")
+        metered = self._metered(backend, progress=True)
+        scope = f"output {path or 'in memory'}"
+        stored = StoredAnswers(metered, self._visiting(), metered.usage, scope=scope)
         yield stored
         if not self.options.dry_run:
             stored.mark_delivered()
@@ -151,6 +158,10 @@ class Calls:
         """Sentences on the calls made and reused, their tokens and their cost."""
         return self._account.remarks()
 
+    def print_remarks(self) -> None:
+        for remark in self.remarks():
+            print(printable(remark), file=sys.stderr)
+
     def settings(self) -> dict[str, Any]:
         """The same facts, to be merged into a result's settings."""
         return self._account.settings()
@@ -164,12 +175,12 @@ class Calls:
             return Cluster(model, options.cluster)
         return model
 
-    def _metered(self, model: Model, progress: bool) -> Model:
+    def _metered(self, model: Model, progress: bool) -> Metered:
         return Metered(model, self._limits.budget, self._account.usage(model), progress=progress)
 
-    def _keep(self, model: Model, scope: str, accept: Accept | None = None) -> Stored:
+    def _visiting(self) -> Visit:
         self._visit = self._visit or Visit(Store(), self.options.fresh)
-        return Stored(model, self._visit, self._account.usage(model), scope=scope, accept=accept)
+        return self._visit
 
 
 def _split(model: Model, requests: Sequence[Request]) -> tuple[dict[int, Reply], list[Request]]:

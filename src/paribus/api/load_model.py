@@ -1,6 +1,5 @@
 """`paribus.load_model`."""
 
-import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,7 +57,7 @@ class LoadedModel:
             return collect(self.backend, requests)
         with Calls(CallOptions(fresh=self.fresh)) as calls:
             replies = collect(calls.open(self.backend), requests)
-        print(*calls.remarks(), sep="\n", file=sys.stderr)
+        calls.print_remarks()
         return replies
 
 

@@ -9,10 +9,15 @@ DEFAULT_CONCURRENCY = 16
 
 @dataclass
 class Budget:
-    """The calls that one run may make, shared by all of its models."""
+    """The calls that one run may make, shared by all of its models.
+
+    Attributes:
+        sent: The part of `spent` that went to servers.
+    """
 
     limit: int | None = None
     spent: int = 0
+    sent: int = 0
 
     def take(self, wanted: int) -> int:
         """Spend up to `wanted` calls, and return how many were granted."""

@@ -1,5 +1,7 @@
 """From a spec to its back end, importing only the one that is asked for."""
 
+from importlib.util import find_spec
+
 from paribus.errors import needs_extra
 from paribus.models.budget import Limits
 from paribus.models.protocol import Model
@@ -36,6 +38,9 @@ def load_backend(
 
             return OpenAIModel(parsed, limits or Limits())
         case _:
+            with needs_extra("anthropic", "An anthropic: model"):
+                if find_spec("anthropic") is None:
+                    raise ModuleNotFoundError(name="anthropic")
             from paribus.models.served.anthropic import AnthropicModel
 
             return AnthropicModel(parsed, limits or Limits())

@@ -1,7 +1,7 @@
 """Counting, capping and showing the progress of model calls."""
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -61,7 +61,7 @@ class Metered(Wrapper):
     def __init__(self, inner: Model, budget: Budget, usage: Usage, *, progress: bool) -> None:
         super().__init__(inner)
         self._budget = budget
-        self._usage = usage
+        self.usage = usage
         self._progress = progress
 
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
@@ -69,9 +69,13 @@ class Metered(Wrapper):
         allowed = requests if self.served else requests[: self._budget.take(len(requests))]
         if allowed:
             with closing(self.inner.run(allowed)) as replies:
-                shown = tracked(replies, len(allowed), self.spec) if self._progress else replies
-                for position, reply in shown:
-                    self._usage.add_call(reply)
+                for position, reply in self._shown(replies, len(allowed)):
+                    self.usage.add_call(reply)
                     yield position, reply
         if len(allowed) < len(requests):
             raise self._budget.exhausted()
+
+    def _shown(
+        self, replies: Iterator[tuple[int, Reply]], total: int
+    ) -> Iterator[tuple[int, Reply]]:
+        return tracked(replies, total, self.spec) if self._progress and total > 1 else replies

@@ -88,6 +88,8 @@ class Store:
                 self._migrate()
             # A commit then survives the death of the process without waiting for the disk.
             self._db.execute("PRAGMA synchronous = NORMAL")
+            # Each checkpoint does wait for it, so take one only every 30 MB.
+            self._db.execute("PRAGMA wal_autocheckpoint = 30000")
 
     def close(self) -> None:
         self._db.close()
@@ -100,7 +102,8 @@ class Store:
         query = "SELECT id FROM sources WHERE identity = ? AND scope = ?"
         return int(self._execute(query, (identity, scope))[0][0])
 
-    def get(self, source: int, keys: Sequence[bytes]) -> Iterator[tuple[bytes, Entry]]:
+    def get(self, source: int, keys: Sequence[bytes]) -> dict[bytes, Entry]:
+        found = {}
         remaining = iter(keys)
         while chunk := tuple(islice(remaining, _KEYS_PER_QUERY)):
             rows = self._execute(
@@ -109,7 +112,10 @@ class Store:
                 (source, *chunk),
             )
             for key, reply, received in rows:
-                yield key, Entry(_decode(reply), received)
+                # What cannot be read back, such as a NaN saved as null, is asked for again.
+                with suppress(msgspec.DecodeError):
+                    found[key] = Entry(_decode(reply), received)
+        return found
 
     def put(self, source: int, key: bytes, reply: Reply) -> None:
         self._execute(
@@ -204,6 +210,8 @@ class Store:
                     f"The call store {self.path} has format {found}, and this paribus reads up to "
                     f"{VERSION}. Upgrade paribus, or point PARIBUS_CACHE at another folder."
                 )
+            # Every reply is a commit of two or three pages, so small pages write far less.
+            self._db.execute("PRAGMA page_size = 1024")
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("BEGIN IMMEDIATE")
             for statements in list(MIGRATIONS.values())[found:]:

@@ -67,6 +67,8 @@ class Stored(Wrapper):
         self._scope = scope
         self._accept = accept
         self._counted: set[bytes] = set()
+        # Errors are never stored, but one run does not ask twice.
+        self._failed: dict[bytes, Reply] = {}
 
     @cached_property
     def _source(self) -> int:
@@ -84,12 +86,11 @@ class Stored(Wrapper):
                     self._usage.add_reused(*entry)
                 for position in positions.pop(key):
                     yield position, entry.reply
+            for key in self._failed.keys() & positions.keys():
+                for position in positions.pop(key):
+                    yield position, self._failed[key]
             if positions:
                 yield from self._ask(requests, positions, batch)
-
-    def mark_delivered(self) -> None:
-        """Record that the replies so far have reached their output. No later run reuses them."""
-        self._store.mark_delivered(self._source)
 
     def peek(self, requests: Sequence[Request]) -> dict[int, Reply]:
         """The replies that `run` would take from the store, by position. Makes no call."""
@@ -104,9 +105,9 @@ class Stored(Wrapper):
         reruns of the same requests. Without `probe`, the answer is "yes" until known otherwise.
         """
         key = _digest(b"cannot score" + _encode(requests[:_TRIALS]))
-        if not self._visit.fresh and any(self._store.get(self._source, [key])):
+        if not self._visit.fresh and self._store.get(self._source, [key]):
             return False
-        if not probe:
+        if not (probe and requests):
             return True
         scores = self._try_scoring(requests)
         if scores:
@@ -118,16 +119,15 @@ class Stored(Wrapper):
     def _try_scoring(self, requests: Sequence[Score]) -> bool:
         one_of_each = {request.continuations: request for request in reversed(requests)}
         try:
-            unusable = 0
-            for request in requests[:_TRIALS]:
-                [reply] = collect(self, [request])
-                if self._accepts(request, reply):
-                    break
-                unusable += reply.error is None
-            if unusable == _TRIALS:
-                return False
-            if len(one_of_each) > 1:
-                collect(self, list(one_of_each.values()))
+            if not self._accepts(requests[0], collect(self, requests[:1])[0]):
+                trials = requests[:_TRIALS]
+                # An error says nothing about scoring, whereas a reply that is of no use does.
+                if not any(
+                    reply.error is not None or self._accepts(request, reply)
+                    for request, reply in zip(trials, collect(self, trials), strict=True)
+                ):
+                    return False
+            collect(self, list(one_of_each.values()))
         except CannotScoreError:
             return False
         return True
@@ -146,31 +146,58 @@ class Stored(Wrapper):
                 # Not sooner: a fresh run that stops at a wrong key leaves the store as it was.
                 if refreshing and number == 0:
                     self._store.start_refresh(batch, self._visit.started)
-                if reply.error is None:
-                    self._store.put(self._source, key, reply)
-                elif refreshing:
-                    # Otherwise a rerun would fill the gap with the reply that was to be replaced.
-                    self._store.discard(self._source, key)
-                self._counted.add(key)
+                self._record(key, reply, refreshing=refreshing)
                 for position in positions[key]:
                     yield position, reply
+
+    def _record(self, key: bytes, reply: Reply, *, refreshing: bool) -> None:
+        self._counted.add(key)
+        if reply.error is None:
+            self._store.put(self._source, key, reply)
+            return
+        self._failed[key] = reply
+        if refreshing:
+            # Otherwise a rerun would fill the gap with the reply that was to be replaced.
+            self._store.discard(self._source, key)
 
     def _reusable(
         self, requests: Sequence[Request], positions: dict[bytes, list[int]], batch: bytes
     ) -> dict[bytes, Entry]:
         """The replies received during this run, and the acceptable ones that are not stale."""
-        started = self._visit.started
-        refreshed = self._store.refresh_started(batch) or (started if self._visit.fresh else 0.0)
-        since = max(refreshed, self._store.delivered(self._source))
+        started, since = self._visit.started, self._stale_before(batch)
         return {
             key: entry
-            for key, entry in self._store.get(self._source, list(positions))
+            for key, entry in self._store.get(self._source, list(positions)).items()
             if entry.received >= started
             or (entry.received >= since and self._accepts(requests[positions[key][0]], entry.reply))
         }
 
+    def _stale_before(self, batch: bytes) -> float:
+        visit = self._visit
+        return self._store.refresh_started(batch) or (visit.started if visit.fresh else 0.0)
+
     def _batch(self, keys: Collection[bytes]) -> bytes:
+        """The name under which runs take turns at these requests, and refresh them."""
         return _digest(b"%d:%b" % (self._source, b"".join(sorted(keys))))
+
+
+class StoredAnswers(Stored):
+    """A served model's answers for one output, which are kept only to complete that output."""
+
+    def mark_delivered(self) -> None:
+        """Record that the answers so far have reached their output."""
+        self._store.mark_delivered(self._source)
+        self._visit.refreshes.add(self._batch(()))
+
+    def _stale_before(self, batch: bytes) -> float:
+        refreshed = super()._stale_before(batch)
+        # A fresh run may have delivered these, and then been stopped at a later stage.
+        return (
+            refreshed if self._visit.fresh else max(refreshed, self._store.delivered(self._source))
+        )
+
+    def _batch(self, keys: Collection[bytes]) -> bytes:
+        return super()._batch(())
 
 
 def _positions_by_key(requests: Sequence[Request]) -> dict[bytes, list[int]]:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from paribus.errors import needs_extra
 from paribus.models.ask import CannotScoreError
 from paribus.models.protocol import Abilities, Generate, Reply, Score, StopReason
 from paribus.models.served.model import ServedModel, as_messages
@@ -47,8 +46,9 @@ class AnthropicModel(ServedModel):
         return Abilities(scoring="none")
 
     def _headers(self) -> dict[str, str]:
-        with needs_extra("anthropic", "An anthropic: model"):
-            from anthropic import Anthropic
+        # Imported here, since that takes longer than a dry run or a fully stored rerun.
+        from anthropic import Anthropic
+
         key = self._endpoint.key()
         # Given a key, even an empty one, the SDK looks for no other credentials.
         with Anthropic(api_key=key, base_url=self._endpoint.url) as sdk:

@@ -76,17 +76,18 @@ class Client:
                 raise asyncio.CancelledError
             if not self._budget.take(1):
                 raise self._budget.exhausted()
+            self._budget.sent += 1
             started = time.monotonic()
             url = self._endpoint.url + path
             async with self._session.post(url, data=content, allow_redirects=False) as response:
                 body = await response.read()
             self._pace.reached = True
             if response.status == 200 and (result := _result(body)) is not None:
-                self._pace.replied(started)
+                self._pace.replied(time.monotonic() - started)
                 return result
             error = failure(response.status, response.headers, body, self._endpoint)
             if isinstance(error, TransientError) and error.throttled:
-                self._pace.throttled(started)
+                self._pace.throttled()
             raise error
 
     async def _wait_to_retry(self, error: TransientError, failures: int) -> None:
@@ -183,4 +184,5 @@ def _proxy(url: str) -> str | None:
     parts = urlsplit(url)
     if parts.hostname in ("localhost", "127.0.0.1", "::1") or proxy_bypass(parts.netloc):
         return None
-    return getproxies().get(parts.scheme)
+    proxy = getproxies().get(parts.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

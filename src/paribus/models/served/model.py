@@ -110,7 +110,7 @@ class ServedModel(ABC):
         """Note the parameter that `error` objects to, if there is a way around it."""
         if error.status not in (400, 422) or not error.unsupported:
             return False
-        if "max_tokens" in sent and error.mentions("max_completion_tokens"):
+        if "max_tokens" in sent and error.mentions("max_completion_tokens|parameter: .max_tokens"):
             self._refused["max_tokens"] = "max_completion_tokens"
             return True
         refused = [name for name in _DISPENSABLE if name in sent and error.mentions(name)]

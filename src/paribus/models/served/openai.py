@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 _MOST_LISTED = 20
 _MOST_LISTED_BY_ALL = 5
+_A_COUNT = r"(?<![-.])(5|1\d|20)"
 _MOST_STOPS = 4
 
 
@@ -42,12 +43,13 @@ class OpenAIModel(ServedModel):
 
     async def complete(self, client: Client, prompt: Prompt, **options: Any) -> Completion:
         """One completion. `logprobs` is the number of candidates to list, on either route."""
+        body: dict[str, Any]
         if self.is_chat(prompt):
             if "logprobs" in options:
                 options |= {"logprobs": True, "top_logprobs": options["logprobs"]}
             path, body = "/chat/completions", {"messages": as_messages(prompt)}
         else:
-            path, body = "/completions", {"prompt": prompt}  # type: ignore[dict-item]
+            path, body = "/completions", {"prompt": prompt}
         try:
             completion = await self._post(client, path, body | options, Completion)
         except HTTPError as error:
@@ -68,7 +70,7 @@ class OpenAIModel(ServedModel):
             return await self.complete(client, prompt, max_tokens=1, temperature=0, logprobs=listed)
         except HTTPError as error:
             about_logprobs = error.mentions("(top_)?logprobs?")
-            if about_logprobs and listed > _MOST_LISTED_BY_ALL and error.mentions(r"5|20|1\d"):
+            if about_logprobs and listed > _MOST_LISTED_BY_ALL and error.mentions(_A_COUNT):
                 self._listed = _MOST_LISTED_BY_ALL
                 return await self.list_next(client, prompt)
             # A reasoning model cannot answer in one token.

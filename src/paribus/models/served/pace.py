@@ -1,13 +1,12 @@
 """What a server's behaviour says about how hard to push it and how long to wait."""
 
 import random
-import time
 
 from paribus.models.budget import Limits
 
-_WIDENING_PER_REPLY = 0.25
+_WIDENING_PER_REPLY = 0.2
 _FIRST_BACKOFF = 0.2
-_LONGEST_BACKOFF = 3.0
+_LONGEST_BACKOFF = 2.0
 _LONGEST_THROTTLED_BACKOFF = 15.0
 # Assumed of a server that has yet to reply.
 _FIRST_SLOWEST = 5.0
@@ -20,7 +19,8 @@ class Pace:
     """Adapts the number of calls in flight, and the time-out, to one server.
 
     Attributes:
-        window: How many calls may be in flight. A rate limit halves it, and replies widen it.
+        window: How many calls may be in flight. Each rate-limited call takes one place away, and
+            five replies give one back, so it settles at what the server allows.
         reached: Whether the server has ever responded.
     """
 
@@ -28,12 +28,10 @@ class Pace:
         self.window = float(limits.concurrency)
         self.reached = False
         self._limits = limits
-        self._narrowed = 0.0
         self._slowest = self._seconds = 0.0
         self._tokens = 0
 
-    def replied(self, started: float) -> None:
-        seconds = time.monotonic() - started
+    def replied(self, seconds: float) -> None:
         self._slowest = max(self._slowest, seconds)
         self._seconds += seconds
         self.window = min(self.window + _WIDENING_PER_REPLY, self._limits.concurrency)
@@ -41,11 +39,8 @@ class Pace:
     def wrote(self, tokens: int) -> None:
         self._tokens += tokens
 
-    def throttled(self, started: float) -> None:
-        # Calls that were already in flight at the last cut say nothing about the new window.
-        if started > self._narrowed:
-            self._narrowed = time.monotonic()
-            self.window = max(self.window / 2, 1.0)
+    def throttled(self) -> None:
+        self.window = max(self.window - 1, 1.0)
 
     def patience(self, max_tokens: int, timeouts: int) -> float:
         """Seconds after which a call counts as hung, given how often it has timed out before.

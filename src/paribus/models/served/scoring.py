@@ -6,6 +6,7 @@ server to echo the prompt's own log-probabilities, which some ignore and some ge
 
 from __future__ import annotations
 
+import asyncio
 import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -22,6 +23,9 @@ from paribus.models.served.next_token import NextTokens
 if TYPE_CHECKING:
     from paribus.models.served.client import Client
     from paribus.models.served.openai import OpenAIModel
+
+# A continuation's tokens, each with its log-probability.
+Echo = list[tuple[str, float]]
 
 _ONE_TOKEN_WORD = "information"
 # Half-precision kernels differ by about this much between two batches.
@@ -62,7 +66,7 @@ class Scorer:
     async def score(self, client: Client, request: Score) -> Reply:
         job = _Job(client, request)
         if self._echo_verified and self._long(request):
-            return job.billed(await self._by_echo(job))
+            return job.billed(_summed(await self._echoes(job)))
         tokens = await self._next_tokens(job)
         if tokens is None:
             said = job.calls[0]
@@ -73,7 +77,9 @@ class Scorer:
             if self._long(request) and not self._echo_verified:
                 return job.billed(await self._by_checked_echo(job, tokens))
         long = self._long(request)
-        return job.billed(await self._by_echo(job) if long else _by_next_token(request, tokens))
+        return job.billed(
+            _summed(await self._echoes(job)) if long else _by_next_token(request, tokens)
+        )
 
     async def _next_tokens(self, job: _Job) -> NextTokens | None:
         """None for a reply that lacks them, from a server that may otherwise give them."""
@@ -130,15 +136,17 @@ class Scorer:
         self._echo_verified = True
         return _summed(echoes)
 
-    async def _try_echo(
-        self, job: _Job, tokens: NextTokens
-    ) -> list[list[tuple[str, float]]] | None:
+    async def _try_echo(self, job: _Job, tokens: NextTokens) -> list[Echo] | None:
         try:
-            echoes = [await self._echo(job, text) for text in job.request.continuations]
+            echoes = await self._echoes(job)
             firsts = [echo[0] for echo in echoes if tokens.logprob(echo[0][0]) is not None]
             firsts = firsts or (await self._echo(job, tokens.runner_up()))[:1]
-        except (HTTPError, _NoEchoError):
+        except _NoEchoError:
             return None
+        except HTTPError as error:
+            if error.mentions("echo|logprobs"):
+                return None
+            raise
         agrees = all(
             (listed := tokens.logprob(token)) is not None
             and math.isclose(listed, value, **_ECHO_TOLERANCE)
@@ -146,10 +154,17 @@ class Scorer:
         )
         return echoes if agrees else None
 
-    async def _by_echo(self, job: _Job) -> Reply:
-        return _summed([await self._echo(job, text) for text in job.request.continuations])
+    async def _echoes(self, job: _Job) -> list[Echo]:
+        # Sent together, so that a spent budget leaves one request half done and not all of them.
+        calls = (self._echo(job, text) for text in job.request.continuations)
+        echoes = []
+        for outcome in await asyncio.gather(*calls, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+            echoes.append(outcome)
+        return echoes
 
-    async def _echo(self, job: _Job, text: str) -> list[tuple[str, float]]:
+    async def _echo(self, job: _Job, text: str) -> Echo:
         prompt = job.request.prompt
         if not isinstance(prompt, str):
             raise self._model.cannot_score("scores only single tokens in a chat")
@@ -178,7 +193,7 @@ def _by_next_token(request: Score, tokens: NextTokens) -> Reply:
     )
 
 
-def _summed(echoes: list[list[tuple[str, float]]]) -> Reply:
+def _summed(echoes: list[Echo]) -> Reply:
     return Reply(
         logprobs=tuple(sum(value for _, value in echo) for echo in echoes),
         token_counts=tuple(map(len, echoes)),
