@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import socketserver
 import threading
 import time
 from contextlib import closing
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from paribus.errors import CallsStoppedError
 from paribus.models.budget import Budget, Limits
 from paribus.models.load import load_backend
-from paribus.models.served import dispatch, pace
+from paribus.models.served import client, dispatch, pace
 from paribus.models.served.client import TRIES, _proxy
 from paribus.models.served.endpoint import Endpoint
 from paribus.models.served.failures import failure, retry_after
@@ -193,3 +194,25 @@ def test_a_proxy_is_used_except_for_this_machine_and_exempt_hosts(monkeypatch):
     monkeypatch.setenv("no_proxy", "inside.example")
     assert _proxy("https://outside.example/v1") == "http://proxy.example:3128"
     assert _proxy("https://inside.example/v1") is _proxy("https://localhost:1/v1") is None
+
+
+@pytest.mark.parametrize("login", ["", "me:PASSWORD@"])
+def test_a_proxy_is_not_shown_the_key_for_a_secure_address(monkeypatch, login):
+    seen = []
+
+    class Refusing(socketserver.BaseRequestHandler):
+        def handle(self):
+            seen.append(self.request.recv(65536))
+            self.request.sendall(b"HTTP/1.1 407 No\r\nContent-Length: 0\r\n\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Refusing) as proxy:
+        address = f"127.0.0.1:{proxy.server_address[1]}"
+        monkeypatch.setattr(client, "_proxy", lambda url: f"http://{login}{address}")
+        monkeypatch.setenv("PARIBUS_API_KEY", "sk-SECRET")
+        threading.Thread(target=proxy.serve_forever, args=(0.01,), daemon=True).start()
+        with pytest.raises(CallsStoppedError, match="status 407") as caught:
+            ask(f"openai:m@https://{address}/v1", questions(1))
+        proxy.shutdown()
+    assert seen[0].startswith(b"CONNECT")
+    assert b"SECRET" not in b"".join(seen)
+    assert "PASSWORD" not in str(caught.value)

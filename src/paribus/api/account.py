@@ -58,7 +58,8 @@ class _Plan:
 class Account:
     """The usage and the plan of each model in a run."""
 
-    def __init__(self, prices: dict[str, Price], budget: Budget) -> None:
+    def __init__(self, prices: dict[str, Price], budget: Budget, *, fresh: bool) -> None:
+        self._fresh = fresh
         self._budget = budget
         self._prices = prices
         self._usage: dict[str, Usage] = {}
@@ -138,9 +139,12 @@ class Account:
                 f"retries. The first: {usage.first_error}"
             )
         if usage.oldest is not None:
+            why = (
+                "They are from an unfinished --fresh run." if self._fresh else "--fresh asks again."
+            )
             sentences.append(
                 f"{spec}: reused {counted(usage.reused, 'stored call')}, the oldest "
-                f"{_age(usage.oldest)} old. --fresh asks again."
+                f"{_age(usage.oldest)} old. {why}"
             )
         if usage.adapted:
             ways = " and ".join(sorted(usage.adapted))

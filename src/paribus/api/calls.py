@@ -74,7 +74,9 @@ class Calls:
     def __init__(self, options: CallOptions) -> None:
         self.options = options
         self._limits = options.limits()
-        self._account = Account(parse_prices(options.price), self._limits.budget)
+        self._account = Account(
+            parse_prices(options.price), self._limits.budget, fresh=options.fresh
+        )
         self._visit: Visit | None = None
 
     def __enter__(self) -> Self:

@@ -1,5 +1,6 @@
 """`paribus store`."""
 
+import paribus
 from paribus.cli.output import finish
 
 
@@ -18,6 +19,4 @@ def store(
         prune: Delete the calls that are listed. Needs --model or --older-than.
         json: Print the rows, settings and notes as JSON.
     """
-    from paribus.api.store import store
-
-    return finish(store(model=model, older_than=older_than, prune=prune), json=json)
+    return finish(paribus.store(model=model, older_than=older_than, prune=prune), json=json)

@@ -78,8 +78,13 @@ class Client:
                 raise self._budget.exhausted()
             self._budget.sent += 1
             started = time.monotonic()
-            url = self._endpoint.url + path
-            async with self._session.post(url, data=content, allow_redirects=False) as response:
+            # The headers are not the session's, since aiohttp would show those to a proxy.
+            async with self._session.post(
+                self._endpoint.url + path,
+                data=content,
+                headers=self._headers,
+                allow_redirects=False,
+            ) as response:
                 body = await response.read()
             self._pace.reached = True
             if response.status == 200 and (result := _result(body)) is not None:
@@ -132,7 +137,6 @@ class Client:
         trust = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if secure else True
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=trust),
-            headers=self._headers,
             proxy=_proxy(self._endpoint.url),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=30),
