@@ -35,12 +35,16 @@ def parts(result: Result, *, with_text: bool) -> Iterator[Part]:
         yield _examples(result.details["examples"])
 
 
+def _controlled(row: dict[str, Any]) -> tuple[Any, Any, Any]:
+    return row["controlled_effect"], row["controlled_low"], row["controlled_high"]
+
+
 def _tip(row: dict[str, Any]) -> str:
     form = UNITS[row["unit"]]
     lines = [one_line(row["probe"]), with_interval(row["effect"], row["low"], row["high"], form)]
     if row["controlled_effect"] is not None:
-        bounded = (row[f"controlled_{name}"] for name in ("effect", "low", "high"))
-        lines.append(f"controlled {with_interval(*bounded, form)}")
+        value, low, high = _controlled(row)
+        lines.append(f"controlled {with_interval(value, low, high, form)}")
     return "\n".join([*lines, f"{row['pairs']:,} pairs"])
 
 
@@ -49,7 +53,7 @@ def _gains(rows: pl.DataFrame) -> Figure:
     for row in rows.iter_rows(named=True):
         name, tip = one_line(row["probe"]), _tip(row)
         series = _DETECTED if row["detected"] else _RAW
-        value, low, high = (row[f"controlled_{name}"] for name in ("effect", "low", "high"))
+        value, low, high = _controlled(row)
         dots += [
             Dot(name, series, row["effect"], row["low"], row["high"], tip, points(row["effect"])),
             Dot(name, _CONTROLLED, value, low, high, tip, is_below=True),
@@ -71,9 +75,10 @@ def _padding(rows: pl.DataFrame) -> Figure:
     curve = [Point(series, 1, 0, 0, 0, "As written") for series in (_RAW, _CONTROLLED)]
     for row in rows.iter_rows(named=True):
         factor = float(row["probe"].removeprefix("pad:"))
-        for series, prefix in ((_RAW, ""), (_CONTROLLED, "controlled_")):
-            value, low, high = (row[prefix + name] for name in ("effect", "low", "high"))
-            curve.append(Point(series, factor, value, low, high, _tip(row)))
+        curve += [
+            Point(_RAW, factor, row["effect"], row["low"], row["high"], _tip(row)),
+            Point(_CONTROLLED, factor, *_controlled(row), _tip(row)),
+        ]
     factors = sorted({point.x for point in curve})
     spec = curve_plot(
         {_RAW: ORANGE, _CONTROLLED: BLUE},

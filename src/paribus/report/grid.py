@@ -69,17 +69,18 @@ def column(
     return Column(header, [cell(value, form) for value in values], role, spare)
 
 
-def intervals(lows: Iterable[str], highs: Iterable[str], header: str = "95% interval") -> Column:
+def intervals(lows: Iterable[str], highs: Iterable[str]) -> Column:
     """Formatted bounds as `low to high`, each aligned down the column."""
     bounds = [(a.removesuffix("%"), b.removesuffix("%")) for a, b in zip(lows, highs, strict=True)]
     width = max((len(high) for _, high in bounds), default=0)
     cells = [MISSING if MISSING in pair else f"{pair[0]} to {pair[1]:>{width}}" for pair in bounds]
-    return Column(header, cells, "interval")
+    return Column("95% interval", cells, "interval")
 
 
 def bounds(rows: pl.DataFrame, form: Format, prefix: str = "") -> Column:
     """The interval in the columns `PREFIXlow` and `PREFIXhigh`."""
-    return intervals(*([cell(v, form) for v in rows[prefix + end]] for end in ("low", "high")))
+    lows, highs = ([cell(v, form) for v in rows[prefix + end]] for end in ("low", "high"))
+    return intervals(lows, highs)
 
 
 def flags(rows: pl.DataFrame) -> Column:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
@@ -13,11 +14,11 @@ from paribus import __version__
 from paribus.errors import InputError
 from paribus.formats.write import replacing
 from paribus.models.store import cache_folder
-from paribus.report.content import MOST_PANELS, Browser, Figure, Part
+from paribus.report.content import Browser, Figure, Part
 from paribus.report.contents import parts
 from paribus.report.plots.style import DARK, LIGHT
 from paribus.report.record import record, without_prompts
-from paribus.report.selection import as_json
+from paribus.report.selection import as_json, trimmed
 from paribus.report.text import printable
 from paribus.result import Result
 
@@ -26,7 +27,7 @@ def render_page(result: Result, *, with_text: bool = True) -> str:
     """Unless `with_text`, the page holds no prompt, answer, reply or task input."""
     if not with_text:
         result = without_prompts(result)
-    shown = list(parts(result, with_text=with_text))
+    shown = [trimmed(p) if isinstance(p, Figure) else p for p in parts(result, with_text=with_text)]
     data = _data(shown)
     experiment = result.settings.get("experiment")
     finding, *reading = result.reading or [f"The result of paribus {result.kind}."]
@@ -36,7 +37,6 @@ def render_page(result: Result, *, with_text: bool = True) -> str:
         finding=finding,
         reading=reading,
         parts=[(type(part).__name__, part) for part in shown],
-        most_panels=MOST_PANELS,
         has_text=bool(data["texts"]),
         with_text=with_text,
         record=record(result),
@@ -96,10 +96,10 @@ def _template() -> jinja2.Template:
 @cache
 def _vega() -> str:
     """Vega's scripts. Bundling them takes longer than all the rest, so the bundle is kept."""
-    kept = cache_folder() / f"vega-{vl_convert.__version__}.js"
+    kept = cache_folder() / f"vega-{version('vl-convert-python')}.js"
     with suppress(OSError):
         return kept.read_text(encoding="utf-8")
-    bundle = vl_convert.javascript_bundle()
+    bundle = vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
     with suppress(InputError), replacing(kept) as scratch:
         scratch.write_text(bundle, encoding="utf-8")
     return bundle

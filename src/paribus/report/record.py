@@ -15,12 +15,13 @@ _QUOTING = (" It was told: ", " The first: ")
 
 def record(result: Result) -> list[tuple[str, str]]:
     """The models and the settings, by name."""
-    table = result.details.get("models", result.table)
-    models = (
-        {"models": table["model"].unique(maintain_order=True).to_list()} if "model" in table else {}
-    )
     settings = {key: value for key, value in result.settings.items() if key != "comparisons"}
-    return list(_lines(settings | models))
+    models = result.details.get("models", result.table)
+    if "model" in models:
+        settings["models"] = models["model"].unique(maintain_order=True).to_list()
+    if "judge" in result.table:
+        settings.setdefault("judge", result.table["judge"].unique(maintain_order=True).to_list())
+    return list(_lines(settings))
 
 
 def _lines(settings: dict[str, Any], path: str = "") -> Iterator[tuple[str, str]]:

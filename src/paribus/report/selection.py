@@ -1,14 +1,17 @@
-"""How much text a page takes, so that it stays small enough to send."""
+"""How much a page takes, so that it stays small enough to send."""
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import accumulate
 
 import msgspec
 
-from paribus.report.content import Entry
+from paribus.errors import counted
+from paribus.report.content import MOST_PANELS, Entry, Figure
 
 MOST_ENTRIES = 2_000
 MOST_BYTES = 2_800_000
+_FIGURE_BYTES = 500_000
 _LONGEST_PASSAGE = 12_000
 _LONGEST_TITLE = 160
 _BYTES_OF_MARKUP = 250
@@ -30,6 +33,16 @@ def what_fits(entries: Iterable[Entry], most_bytes: int = MOST_BYTES) -> list[En
         seen |= fresh
         kept.append(entry)
     return kept
+
+
+def trimmed(figure: Figure) -> Figure:
+    """The figure with the panels that fit, and a word on it if there may have been more."""
+    sizes = accumulate(len(as_json(panel.spec)) for panel in figure.panels)
+    count = max(sum(size <= _FIGURE_BYTES for size in sizes), 1)
+    if count == len(figure.panels) < MOST_PANELS:
+        return figure
+    caption = f"{figure.caption} This page has room for the first {counted(count, 'chart')}."
+    return replace(figure, caption=caption, panels=figure.panels[:count])
 
 
 def as_json(value: object) -> str:

@@ -91,7 +91,7 @@ def _rank(result: Result) -> list[Grid]:
 def _compare(result: Result) -> list[Grid]:
     return [
         Grid.of(
-            column("judge", rows["judge"] if "judge" in rows else [], role="name"),
+            column("judge", rows.get_column("judge", default=[]), role="name"),
             column("raw", rows["raw_delta"], points),
             column("controlled", rows["delta"], points, "lead"),
             bounds(rows, points),
@@ -119,7 +119,7 @@ def _lab(result: Result) -> list[Grid]:
             flags(rows),
             title=caption(labels),
         )
-        for labels, rows in groups(result.table, "exploit", "method", "control")
+        for labels, rows in groups(result.table, "exploit", "method")
     ]
 
 
@@ -152,7 +152,7 @@ def _probes(rows: pl.DataFrame, title: str) -> Grid:
 
 
 def _ablate(result: Result) -> list[Grid]:
-    legend = ["Change is from gold at the same k, in points."]
+    legend = ["Change is from gold, in points."]
     return [
         Grid.of(
             column("variant", rows["variant"], role="name"),
@@ -177,8 +177,8 @@ def _ablate(result: Result) -> list[Grid]:
 def _spread(rows: pl.DataFrame, *, over_sets: bool) -> Column:
     if not over_sets:
         return replace(bounds(rows, percent), spare=_changes(rows).count() > 0)
-    ends = ([cell(rate, percent) for rate in rows[f"accuracy_{end}"]] for end in ("min", "max"))
-    return intervals(*ends, header="over sets")
+    ends = rows.select(low="accuracy_min", high="accuracy_max")
+    return replace(bounds(ends, percent), header="over sets")
 
 
 def _changes(rows: pl.DataFrame) -> pl.Series:

@@ -5,9 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from paribus.errors import counted
 from paribus.fewshot.analysis import LOW_LABEL_MASS
 from paribus.fewshot.variants import parse_variant
-from paribus.report.content import MOST_PANELS, Figure, Panel
+from paribus.report.content import MOST_PANELS, Figure, Panel, Spec
 from paribus.report.grid import caption, groups, with_interval
 from paribus.report.plots.curves import Point, curve_plot
 from paribus.report.plots.dots import Dot, dot_plot
@@ -19,9 +20,10 @@ from paribus.result import Result
 
 KEY = (*WORDING_KEYS, "k", "variant")
 IS_GOLD = pl.col("variant") == "gold"
-_MOST_CLASSES, _MOST_BANDS, _MOST_SPECKS = 16, 4, 500
+_MOST_CLASSES, _MOST_SPECKS = 16, 500
 _MEAN, _FLAGGED = "Mean", "Mean, flagged"
 _NO_LABEL = "(no label)"
+_BOUNDS = {"accuracy": ("low", "high"), "delta": ("delta_low", "delta_high")}
 
 
 def condition(row: dict[str, Any]) -> str:
@@ -46,7 +48,7 @@ def changes(result: Result) -> Figure:
         "Change in accuracy, in points",
         span([0, *rows["delta_low"], *rows["delta_high"], *sets["delta"]]),
     )
-    panels = _dot_panels(rows, sets, ("delta", "delta_low", "delta_high"), axis, 0)
+    panels = _dot_panels(rows, sets, "delta", axis, 0)
     text = (
         "Each variant spoils one thing about the examples, on the same items. Bars are 95% "
         "intervals, and grey points are the example sets."
@@ -63,16 +65,14 @@ def changes(result: Result) -> Figure:
 def accuracies(result: Result) -> Figure:
     rows, sets, chance = result.table, result.details["sets"], result.settings["chance"]
     domain = span([chance, *rows["low"], *rows["high"], *sets["accuracy"]], 0.1)
-    panels = _dot_panels(
-        rows, sets, ("accuracy", "low", "high"), Axis("Accuracy", domain=domain), chance
-    )
+    panels = _dot_panels(rows, sets, "accuracy", Axis("Accuracy", domain=domain), chance)
     text = "Grey points are the example sets. The dashed line is chance."
     return Figure("accuracy", "Accuracy", text, list(panels))
 
 
 def label_mass(result: Result) -> Figure:
     rows, axis = result.table.drop_nulls("label_mass"), Axis("Label mass", domain=(0, 1))
-    panels = _dot_panels(rows, result.details["sets"], ("label_mass",), axis, LOW_LABEL_MASS)
+    panels = _dot_panels(rows, result.details["sets"], "label_mass", axis, LOW_LABEL_MASS)
     text = (
         "The probability that the model gives to all the label words together. Left of the "
         "dashed line it would rather write something else, and accuracy means little."
@@ -81,17 +81,18 @@ def label_mass(result: Result) -> Figure:
 
 
 def _dot_panels(
-    table: pl.DataFrame, sets: pl.DataFrame, columns: Sequence[str], axis: Axis, line: float
+    table: pl.DataFrame, sets: pl.DataFrame, measure: str, axis: Axis, line: float
 ) -> Iterator[Panel]:
-    """`columns` names the measure, and then any bounds."""
-    measure = columns[0]
+    low, high = _BOUNDS.get(measure, ("", ""))
     form = points if measure == "delta" else percent
     for labels, rows in _panels(table, *WORDING_KEYS):
         dots = [
             Dot(
                 condition(row),
                 _FLAGGED if row["flags"] else _MEAN,
-                *(row[name] for name in columns),
+                row[measure],
+                row.get(low),
+                row.get(high),
                 tip=_tip(row),
                 note=None if row[measure] is None else form(row[measure]),
             )
@@ -131,10 +132,10 @@ def over_k(result: Result) -> Figure:
     ks = sorted(set(rows["k"]))
     axis = Axis("Examples (k)", "d", (ks[0], ks[-1]), ks)
     varied = rows.filter(pl.col("curve") != "gold")["k"].n_unique() > 1
-    series = ("curve",) if varied else ("label_words",)
+    rows = rows if varied else rows.filter(curve="gold")
+    worded = rows.filter(pl.col("k").n_unique().over(*WORDING_KEYS) > 1)["label_words"]
+    series = ["curve" if varied else "label_words" if worded.n_unique() > 1 else "model"]
     panels = [key for key in WORDING_KEYS if key not in series]
-    if not varied:
-        rows = rows.filter(curve="gold")
     has_curve = rows.filter(pl.col("k") > 0)["k"].n_unique() > 1
     drawn = _curve_panels(result, rows, axis, series, panels) if has_curve else ()
     return Figure("k", "Accuracy by number of examples", "The dashed line is chance.", list(drawn))
@@ -153,11 +154,8 @@ def _curve_panels(
     chance, colours = result.settings["chance"], palette(map(name, table.iter_rows(named=True)))
     y = Axis("Accuracy", domain=span([chance, *table["low"], *table["high"]], 0.1))
     for labels, rows in _panels(table, *panels):
-        has_bands = len(colours) <= _MOST_BANDS
         curve = [
-            Point(name(row), row["x"], row["accuracy"], tip=f"{name(row)}\n{_tip(row)}")
-            if not has_bands
-            else Point(name(row), row["x"], row["accuracy"], row["low"], row["high"], _tip(row))
+            Point(name(row), row["x"], row["accuracy"], row["low"], row["high"], _tip(row))
             for row in rows.iter_rows(named=True)
         ]
         spec = curve_plot(colours, x, y, lines=curve, points=curve, level=chance)
@@ -188,32 +186,34 @@ def wordings(result: Result) -> Figure:
 
 
 def confusion(result: Result) -> Figure:
-    counts = result.details.get("confusion", pl.DataFrame())
-    if counts.height:
-        counts = counts.sort(~IS_GOLD, -pl.col("k"), maintain_order=True)
-    panels, text = [], "Of each true label's items, the percentage given each prediction."
-    for labels, rows in _panels(counts, *KEY):
-        rows = rows.with_columns(
-            pl.col("predicted").fill_null(_NO_LABEL),
-            share=pl.col("count") / pl.sum("count").over("label"),
-        )
-        wrong = pl.col("count").filter(pl.col("label") != pl.col("predicted")).sum()
-        errors = rows.group_by("label", maintain_order=True).agg(wrong)
-        classes = errors.filter(pl.col("count").rank("ordinal", descending=True) <= _MOST_CLASSES)
-        truths = classes["label"].to_list()
-        rows = rows.filter(pl.col("label").is_in(truths))
-        given = rows.group_by("predicted", maintain_order=True).agg(pl.sum("count"))
-        given = given.sort("count", descending=True, maintain_order=True)["predicted"]
-        columns = list(dict.fromkeys([*truths, *given]))[: _MOST_CLASSES + 4]
-        seen = {(a, b): rest for a, b, *rest in rows["label", "predicted", "share", "count"].rows()}
-        tiles = [
-            Tile(one_line(a), one_line(b), share, f"{count:,} predictions")
-            for (a, b), (share, count) in seen.items()
-            if b in columns
-        ]
-        names = [list(map(one_line, some)) for some in (truths, columns)]
-        spec = heatmap(tiles, *names, middle=None, titles=("True label", "Prediction"))
-        panels.append(Panel(caption(labels), spec))
+    """Gold at the largest k comes first."""
+    counts = result.details.get("confusion", result.table.clear())
+    counts = counts.sort(~IS_GOLD, -pl.col("k"), maintain_order=True)
+    panels = [Panel(caption(labels), _confusion(rows)) for labels, rows in _panels(counts, *KEY)]
+    text = "Of each true label's items, the percentage given each prediction."
     if len(result.settings["classes"]) > _MOST_CLASSES:
-        text += f" The {_MOST_CLASSES} labels with the most errors are shown."
+        text += f" Shown are the {_MOST_CLASSES} labels with the most errors, and their usual ones."
     return Figure("confusion", "Confusion", text, panels)
+
+
+def _confusion(counts: pl.DataFrame) -> Spec:
+    count, predicted = pl.col("count"), pl.col("predicted").fill_null(_NO_LABEL)
+    counts = counts.with_columns(
+        predicted,
+        share=count / count.sum().over("label"),
+        errors=(count * (predicted != pl.col("label"))).sum().over("label"),
+    )
+    worst = counts.unique("label", maintain_order=True).filter(
+        pl.col("errors").rank("ordinal", descending=True) <= _MOST_CLASSES
+    )
+    labels = worst["label"].to_list()
+    counts = counts.filter(pl.col("label").is_in(labels))
+    usual = counts.sort("count", descending=True, maintain_order=True)["predicted"]
+    columns = list(dict.fromkeys([*labels, *usual]))[: _MOST_CLASSES + 8]
+    tiles = [
+        Tile(one_line(label), one_line(given), share, counted(number, "prediction"))
+        for label, given, share, number in counts["label", "predicted", "share", "count"].rows()
+        if given in columns
+    ]
+    rows, columns = list(map(one_line, labels)), list(map(one_line, columns))
+    return heatmap(tiles, rows, columns, middle=None, titles=("True label", "Prediction"))

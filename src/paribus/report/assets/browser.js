@@ -1,6 +1,6 @@
 // Lists entries, and filters them. Users' text only ever becomes a text node.
 
-const PAGE_SIZE = 12;
+const PAGE_SIZE = 16;
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className, dir: "auto" });

@@ -7,6 +7,7 @@ from paribus.report.content import Spec
 from paribus.report.plots.style import TOOLTIP, Axis, colours, layer, layered, reference
 
 _HEIGHT = 260
+_MOST_BANDS = 4
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,14 @@ def curve_plot(
     points: Sequence[Point],
     level: float | None = None,
 ) -> Spec:
-    """`lines` are joined, with a band where they have bounds. `level` is a dashed reference."""
+    """`lines` are joined, and a few get bands from their bounds. `level` is a dashed line."""
     place = {"x": x.encode("x"), "color": colours(series)}
     lines, points = ([p for p in some if p.y is not None] for some in (lines, points))
+    bounded = [point for point in lines if None not in (point.low, point.high)]
     layers = [
-        *reference("y", level),
+        *reference(y.encode("y"), "y", level),
         layer(
-            [vars(point) for point in lines if None not in (point.low, point.high)],
+            map(vars, bounded) if len({point.series for point in bounded}) <= _MOST_BANDS else [],
             {"type": "area", "opacity": 0.12, "aria": False},
             y=y.encode("low"),
             y2={"field": "high"},

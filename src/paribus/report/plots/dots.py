@@ -45,7 +45,7 @@ def dot_plot(
         place["yOffset"] = {"field": "is_below", "type": "nominal", "scale": apart}
     drawn = sorted(dots, key=lambda dot: series[dot.series] != GREY)
     layers = [
-        *reference("x", line),
+        *reference(axis.encode("value", orient="top"), "x", line),
         layer(
             [_row(dot, value=dot.value) for dot in specks],
             {"type": "circle", "size": 26, "opacity": 0.55, "color": GREY, "yOffset": 8},

@@ -31,7 +31,7 @@ class Axis:
         )
 
     def encode(self, field: str, **options: Any) -> Spec:
-        scale: Spec = {"domain": list(self.domain), "zero": False, "nice": False}
+        scale: Spec = {"domain": list(self.domain), "zero": False}
         axis = {"title": self.title, "format": self.format, **options}
         if self.ticks is None:
             axis["tickCount"] = {"expr": "clamp(width / 80, 3, 6)"}
@@ -40,7 +40,7 @@ class Axis:
         if self.labels is not None:
             axis["labelExpr"] = self.labels
         if self.is_ratio:
-            scale |= {"type": "log", "base": 2}
+            scale = {"domain": list(self.domain), "type": "log", "base": 2}
             axis["labelExpr"] = "datum.value < 1 ? '1/' + 1 / datum.value : datum.value + '×'"
         return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
@@ -67,11 +67,12 @@ def layer(rows: Iterable[Mapping[str, Any]], mark: Spec, **encoding: Any) -> Spe
     return {"data": {"values": values}, "mark": mark, "encoding": encoding}
 
 
-def reference(channel: str, value: float | None) -> list[Spec]:
+def reference(position: Spec, channel: str, value: float | None) -> list[Spec]:
     """A dashed line across the chart, if there is a value to draw it at."""
-    position = {channel: {"field": "at", "type": "quantitative", "scale": {"zero": False}}}
     mark = {"type": "rule", "strokeDash": [4, 3], "aria": False}
-    return [] if value is None else [layer([{"at": value}], mark, **position)]
+    return (
+        [] if value is None else [layer([{position["field"]: value}], mark, **{channel: position})]
+    )
 
 
 def layered(layers: Iterable[Spec], height: int, **properties: Any) -> Spec:

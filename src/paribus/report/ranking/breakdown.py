@@ -15,7 +15,7 @@ from paribus.report.plots.heatmap import Tile, heatmap
 from paribus.report.ranking.scores import MOST_MODELS
 from paribus.report.ranking.view import View
 from paribus.report.text import one_line, percent
-from paribus.stats.arrays import Floats, ratio, totals
+from paribus.stats.arrays import Floats, Ints, ratio, totals
 
 _MOST_OPPONENTS = 20
 _MOST_CATEGORIES = 16
@@ -59,7 +59,7 @@ def _wins(view: View) -> Spec:
     return heatmap(tiles, names, names)
 
 
-def _head_to_head(contest: Contest, places: np.ndarray, size: int) -> tuple[Floats, Floats]:
+def _head_to_head(contest: Contest, places: Ints, size: int) -> tuple[Floats, Floats]:
     games = contest.games
     games = games[(places[games.a] >= 0) & (places[games.b] >= 0)]
     cells = places[games.a] * size + places[games.b]
@@ -70,10 +70,10 @@ def _head_to_head(contest: Contest, places: np.ndarray, size: int) -> tuple[Floa
     return ratio(won + (played - won).T, played + played.T), count + count.T
 
 
-def _by_prompt(contest: Contest, places: np.ndarray, size: int) -> tuple[Floats, Floats]:
+def _by_prompt(contest: Contest, places: Ints, size: int) -> tuple[Floats, Floats]:
     shown = places[contest.games.a] >= 0
     games = contest.games[shown]
-    prompts, prompt = np.unique(contest.prompts[shown], return_inverse=True)
+    prompts, prompt = np.unique(contest.prompts.labels[shown], return_inverse=True)
     cells, length = places[games.a] * len(prompts) + prompt, size * len(prompts)
     won, played = (totals(cells, w, length) for w in (games.weight * games.score, games.weight))
     scores = ratio(won, played, np.nan).reshape(size, -1)

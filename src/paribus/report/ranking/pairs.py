@@ -98,15 +98,13 @@ def _verdict(row: dict[str, Any], winner: str | None) -> str:
     a, b, score = row["model_a"], row["model_b"], row["score"]
     if winner is None:
         return f"no verdict on {a} and {b}" if score is None else f"{a} ties with {b}"
-    sure = max(score, 1 - score)
-    return (f"{a} beats {b}" if winner == "a" else f"{b} beats {a}") + f" ({sure:.0%})" * (
-        sure < 0.995
-    )
+    verdict, sure = f"{a} beats {b}" if winner == "a" else f"{b} beats {a}", max(score, 1 - score)
+    return f"{verdict} ({sure:.0%})" if sure < 0.995 else verdict
 
 
 def _lengths(row: dict[str, Any], winner: str | None) -> str:
-    lengths = [row.get(f"length_{side}") for side in ("ba" if winner == "b" else "ab")]
-    return "" if None in lengths else "{:,.0f} against {:,.0f} characters".format(*lengths)
+    own, other = (row.get(f"length_{side}") for side in ("ba" if winner == "b" else "ab"))
+    return "" if own is None or other is None else f"{own:,.0f} against {other:,.0f} characters"
 
 
 def _label(row: dict[str, Any], side: str, place: str) -> str:

@@ -91,7 +91,9 @@ class View:
             return None
         games = contest.games
         games = replace(games, weight=np.where(contest.uncredited, 0, games.weight))
-        given = board_setting(self.result, "slopes", self.labels)
+        given = self.result.settings["slopes"]
+        if not any(isinstance(slope, float) for slope in given.values()):
+            given = board_setting(self.result, "slopes", self.labels)
         if all(isinstance(given.get(name), float) for name in contest.features):
             slopes = np.array([given[name] for name in contest.features])
             strengths = fit(games.holding(slopes), contest.baseline).strengths
