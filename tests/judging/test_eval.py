@@ -130,6 +130,14 @@ def test_a_missing_answer_shuts_the_gate_until_a_rerun(evaluate, world):
     assert len(world.calls) - before == 3
 
 
+@pytest.mark.parametrize("broken", ["strong", "judge"])
+def test_a_model_whose_calls_all_fail_gives_the_cause_and_no_board(evaluate, world, broken):
+    world.reply = lambda call: Fails(400, "bad day") if call.body["model"] == broken else fair(call)
+    outcome = evaluate("strong", count=3)
+    assert (outcome.status, outcome.out) == (3, "")
+    assert "bad day" in outcome.err
+
+
 def test_a_cut_off_answer_is_counted_and_flagged(evaluate, world, tmp_path):
     cut = Says("quality=3", finish="length")
     world.reply = lambda c: (

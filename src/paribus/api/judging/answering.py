@@ -96,9 +96,7 @@ class Answering:
             answers = answer_prompts(rows, partial(collect, model), self.system, self.sampling)
             answers = answers.drop_nulls("answer")
             if answers.is_empty():
-                raise CallsStoppedError(
-                    " ".join([f"{self.name} gave no answer.", *calls.remarks()])
-                )
+                raise CallsStoppedError(f"{self.name} gave no answer: every call failed.")
             if self.out is not None:
                 write_table(as_saved(answers), self.out)
         self._remark_on(answers)

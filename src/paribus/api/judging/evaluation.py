@@ -83,7 +83,7 @@ class Evaluation:
         if calls.options.dry_run:
             self._plan(calls, jobs)
         else:
-            self._judge(calls, jobs)
+            self._judge(jobs)
 
     def _entrants(self, given: TableSource, unnamed: str, revision: str | None) -> list[Entrant]:
         name, source = split_name(given) if isinstance(given, str) else (None, given)
@@ -157,13 +157,13 @@ class Evaluation:
             "--max-tokens, so the run should need less."
         )
 
-    def _judge(self, calls: Calls, jobs: Sequence[Judging]) -> None:
+    def _judge(self, jobs: Sequence[Judging]) -> None:
         judgments = pl.concat([job.run() for job in jobs], how="diagonal")
         pairs = pl.concat([job.pairs for job in jobs], how="diagonal")
         self.remarks += [*describe(judgments), *judge_remarks(jobs[0].judges, pairs)]
         self.complete &= is_complete(judgments)
         if not judgments["score"].count():
-            raise CallsStoppedError(" ".join([*describe(judgments)[:2], *calls.remarks()]))
+            raise CallsStoppedError(" ".join(describe(judgments)))
 
 
 def _require_distinct(names: Sequence[str]) -> None:
