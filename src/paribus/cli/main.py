@@ -1,5 +1,6 @@
 """The `paribus` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -61,4 +62,6 @@ def _fail(message: str, status: int) -> int:
 
 
 def main() -> NoReturn:
+    # At Python's default, a seventh of a run of served calls goes on looking for cycles.
+    gc.set_threshold(50_000)
     sys.exit(run(sys.argv[1:]))

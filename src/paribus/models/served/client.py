@@ -4,10 +4,9 @@ import asyncio
 import json
 import ssl
 import time
-from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
-from functools import cached_property
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -21,11 +20,11 @@ from paribus.models.budget import Budget
 from paribus.models.served.endpoint import Endpoint
 from paribus.models.served.failures import TransientError, failure
 from paribus.models.served.pace import Pace, backoff
+from paribus.models.served.traffic import Traffic
 
 TRIES = 10
 _TRIES_TO_REACH = 5
 _LONGEST_WAIT = 300.0
-_SECONDS_BETWEEN_CHECKS = 1.0
 
 
 class Client:
@@ -39,8 +38,7 @@ class Client:
         self._pace = pace
         self._budget = budget
         self._stopping = asyncio.Event()
-        self._in_flight = 0
-        self._queue: deque[asyncio.Future[None]] = deque()
+        self._traffic = Traffic(pace)
         # Held while finding something out about the server, so that it is asked only once.
         self.probing = asyncio.Lock()
 
@@ -53,11 +51,12 @@ class Client:
 
     async def post(self, path: str, body: Mapping[str, Any], max_tokens: int) -> dict[str, Any]:
         """The server's JSON reply. Raises CallError for this request, CallsStoppedError for all."""
-        content = msgspec.json.encode(body)
+        attempt = partial(self._attempt, path, msgspec.json.encode(body))
         failures = timeouts = 0
         while True:
             try:
-                return await self._attempt(path, content, max_tokens, timeouts)
+                patience = partial(self._pace.patience, max_tokens, timeouts)
+                return await self._traffic.run(attempt, patience)
             except TimeoutError:
                 timeouts += 1
                 error = TransientError("no reply in time (--timeout sets how long to wait)")
@@ -68,32 +67,26 @@ class Client:
             failures += 1
             await self._wait_to_retry(error, failures)
 
-    async def _attempt(
-        self, path: str, content: bytes, max_tokens: int, timeouts: int
-    ) -> dict[str, Any]:
-        async with self._slot(), _deadline(lambda: self._pace.patience(max_tokens, timeouts)):
-            if self._stopping.is_set():
-                raise asyncio.CancelledError
-            if not self._budget.take(1):
-                raise self._budget.exhausted()
-            self._budget.sent += 1
-            started = time.monotonic()
-            # The headers are not the session's, since aiohttp would show those to a proxy.
-            async with self._session.post(
-                self._endpoint.url + path,
-                data=content,
-                headers=self._headers,
-                allow_redirects=False,
-            ) as response:
-                body = await response.read()
-            self._pace.reached = True
-            if response.status == 200 and (result := _result(body)) is not None:
-                self._pace.replied(time.monotonic() - started)
-                return result
-            error = failure(response.status, response.headers, body, self._endpoint)
-            if isinstance(error, TransientError) and error.throttled:
-                self._pace.throttled()
-            raise error
+    async def _attempt(self, path: str, content: bytes) -> dict[str, Any]:
+        if self._stopping.is_set():
+            raise asyncio.CancelledError
+        if not self._budget.take(1):
+            raise self._budget.exhausted()
+        self._budget.sent += 1
+        started = time.monotonic()
+        # The headers are not the session's, since aiohttp would show those to a proxy.
+        async with self._session.post(
+            self._endpoint.url + path, data=content, headers=self._headers, allow_redirects=False
+        ) as response:
+            body = await response.read()
+        self._pace.reached = True
+        if response.status == 200 and (result := _result(body)) is not None:
+            self._pace.replied(time.monotonic() - started)
+            return result
+        error = failure(response.status, response.headers, body, self._endpoint)
+        if isinstance(error, TransientError) and error.throttled:
+            self._pace.throttled()
+        raise error
 
     async def _wait_to_retry(self, error: TransientError, failures: int) -> None:
         url = self._endpoint.url
@@ -111,26 +104,6 @@ class Client:
             async with asyncio.timeout(error.wait + backoff(failures, throttled=error.throttled)):
                 await self._stopping.wait()
 
-    @asynccontextmanager
-    async def _slot(self) -> AsyncIterator[None]:
-        """A place among the calls in flight. A semaphore would do, but for the changing window."""
-        turn = asyncio.get_running_loop().create_future()
-        self._queue.append(turn)
-        self._admit()
-        await turn
-        try:
-            yield
-        finally:
-            self._in_flight -= 1
-            self._admit()
-
-    def _admit(self) -> None:
-        while self._queue and self._in_flight + 1 <= self._pace.window:
-            turn = self._queue.popleft()
-            if not turn.cancelled():
-                self._in_flight += 1
-                turn.set_result(None)
-
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
         secure = self._endpoint.url.startswith("https:")
@@ -141,29 +114,6 @@ class Client:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=30),
         )
-
-
-@asynccontextmanager
-async def _deadline(patience: Callable[[], float]) -> AsyncIterator[None]:
-    """A time-out whose length is looked up again while it runs."""
-    loop = asyncio.get_running_loop()
-    started = loop.time()
-    timer: asyncio.TimerHandle
-
-    def check() -> None:
-        nonlocal timer
-        left = started + patience() - loop.time()
-        if left > 0:
-            timer = loop.call_later(min(left, _SECONDS_BETWEEN_CHECKS), check)
-        else:
-            timeout.reschedule(started)
-
-    async with asyncio.timeout(None) as timeout:
-        timer = loop.call_later(min(patience(), _SECONDS_BETWEEN_CHECKS), check)
-        try:
-            yield
-        finally:
-            timer.cancel()
 
 
 def _result(body: bytes) -> dict[str, Any] | None:

@@ -20,7 +20,7 @@ _PIECES = re.compile(r"\w+|[^\w\s]+")
 _SMALLEST_WINDOW = 2000
 
 
-class _Token(Struct):
+class _Token(Struct, gc=False):
     token: str = ""
     logprob: float | None = None
     top_logprobs: "list[_Token] | None" = None

@@ -87,7 +87,7 @@ class Scorer:
         said = job.note(completion)
         if listed := completion.next_tokens():
             self._lists_tokens = True
-            return NextTokens(listed, self._model.is_chat(job.request.prompt))
+            return NextTokens(listed, chat=self._model.is_chat(job.request.prompt))
         silent = said.stop_reason == "stop" and not said.text
         if self._lists_tokens or silent or said.stop_reason in ("refusal", "filtered"):
             return None
