@@ -42,11 +42,15 @@ print(json.dumps({"seconds": seconds, "megabytes": peak, "length_only": plain, "
 def votes_table(votes, models=200, prompts=None):
     rng = np.random.default_rng(0)
     field = {
-        f"model-{n}": Contestant(rng.normal(0, 0.7), 1000 * rng.lognormal(0, 0.4), rng.uniform(0, 6))
+        f"model-{n}": Contestant(
+            rng.normal(0, 0.7), 1000 * rng.lognormal(0, 0.4), rng.uniform(0, 6)
+        )
         for n in range(models - 1)
     }
     world = JudgedWorld(field, prompts=prompts or votes // 5, votes=votes, markdown_bias=0.2)
-    rest = {f"{name}_{side}": rng.poisson(2, votes) for name in ("headers", "bold") for side in "ab"}
+    rest = {
+        f"{name}_{side}": rng.poisson(2, votes) for name in ("headers", "bold") for side in "ab"
+    }
     table = world.draw(0).with_columns(**rest)
     return table.with_columns(pl.col("^(length|headers|lists|bold)_[ab]$").cast(pl.Int32))
 
@@ -76,7 +80,9 @@ def time_votes(options, folder):
     )
     if options.peer:
         arrays = {name: table[name].to_numpy().astype(str) for name in ("model_a", "model_b")}
-        np.savez(folder / "votes.npz", score=table["score"], gaps=gaps_of(table, FEATURES), **arrays)
+        np.savez(
+            folder / "votes.npz", score=table["score"], gaps=gaps_of(table, FEATURES), **arrays
+        )
         peer = measured(options.peer, PEERS, "arena-rank", folder / "votes.npz")
         print(
             f"arena-rank: {peer['seconds']:.2f} s warm, from a frame; {peer['megabytes']:.0f} MB. "
@@ -86,7 +92,9 @@ def time_votes(options, folder):
 
 def write_annotations(data, folder):
     """57 files of real scores and lengths, padded out with a real file's text and replies."""
-    real = json.loads((data / "formats/alpaca_eval/gpt-3.5-turbo-1106.annotations.json").read_bytes())
+    real = json.loads(
+        (data / "formats/alpaca_eval/gpt-3.5-turbo-1106.annotations.json").read_bytes()
+    )
     judgments = pl.read_parquet(data / "judgments/alpaca_eval_57.parquet")
 
     def text(record, length):

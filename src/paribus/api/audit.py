@@ -136,8 +136,8 @@ def audit(
         if dry_run:
             calls.plan(audited.model, audited.requests(trials))
             return calls.planned({"judge": audited.name, **settings})
-        outcomes = Outcomes(audited.judge(trials), method.features, audited.name)
-    experiments = Experiments(read.rows, outcomes, chosen, method)
+        outcomes = Outcomes(audited.judge(trials), chosen, method.features, audited.name)
+    experiments = Experiments(read.rows, outcomes, method)
     result = experiments.result(observed, max_gain)
     remarks = (*result.remarks, *calls.remarks())
     result = replace(result, remarks=remarks, complete=is_complete(outcomes.verdicts))

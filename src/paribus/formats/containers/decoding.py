@@ -9,25 +9,28 @@ _CODE_PAGES = (
     *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1259))),
     *("gb18030", "big5hkscs", "euc_jis_2004", "mac-roman"),
 )
+# A few accents fit several code pages about equally, and this one is by far the commonest.
+_PRIOR: dict[str | None, float] = {"cp1252": 1.25}
 
 
 def decode(content: bytes, name: str) -> str:
     """Decode Unicode, or one of the code pages that Windows and Excel save in."""
     import chardet
 
-    encoding = chardet.detect(
+    guesses = chardet.detect_all(
         content,
+        ignore_threshold=True,
         max_bytes=len(content) + 1,
         include_encodings=_UNICODE + _CODE_PAGES,
         compat_names=False,
-    )["encoding"]
-    if encoding is None:
-        raise UnreadableError("it is not text. Save it as CSV, JSON, JSON Lines, Parquet or xlsx")
+    )
+    best = max(guesses, key=lambda g: g["confidence"] * _PRIOR.get(g["encoding"], 1))
+    encoding = best["encoding"] or "utf-8"
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         raise UnreadableError(
-            f"byte {error.start:,} does not fit its encoding ({encoding}). Save it as UTF-8"
+            f"it is not text in a known encoding (see byte {error.start:,}). Save it as UTF-8"
         ) from error
     if encoding.lower() not in _UNICODE and not text.isascii():
         logging.getLogger("paribus").warning(

@@ -29,7 +29,7 @@ _HEAD_CHARACTERS = 200_000
 def read_delimited(text: str, expect: Collection[str]) -> Sheet:
     text = _with_unix_line_ends(text)
     csv.field_size_limit(2**31 - 1)
-    head = text[:_HEAD_CHARACTERS]
+    head = text[:_HEAD_CHARACTERS].replace("\r", " ")
     separator, position, header = max(
         (_header(head, separator, expect) for separator in _SEPARATORS),
         key=lambda found: (find_header([found[2]], expect)[1], len(found[2])),
@@ -55,7 +55,7 @@ def _with_unix_line_ends(text: str) -> str:
 
 
 def _header(head: str, separator: str, expect: Collection[str]) -> tuple[str, int, list[str]]:
-    lines = io.StringIO(head.replace("\r", " "))
+    lines = io.StringIO(head)
     rows = list(islice(csv.reader(lines, delimiter=separator), HEADER_SEARCH_ROWS))
     position, _ = find_header([[cell.strip(' "') for cell in row] for row in rows], expect)
     return separator, position, rows[position]

@@ -10,7 +10,7 @@ import polars as pl
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.audit.findings import Finding
 from paribus.pairwise.audit.probes import Probe
-from paribus.pairwise.audit.trials import ORIGINAL, control_arm
+from paribus.pairwise.audit.trials import ORIGINAL, arms_of, control_arm
 from paribus.pairwise.contest import is_stub
 from paribus.pairwise.style import controls, gaps_of, with_counts
 from paribus.stats.arrays import Floats, Ints, ratio, sigmoid
@@ -30,6 +30,7 @@ class Outcomes:
     """A judge's verdicts on the trials: a row per arm, pair and order."""
 
     verdicts: pl.DataFrame
+    probes: Sequence[Probe]
     features: tuple[str, ...]
     judge: str
 
@@ -50,10 +51,9 @@ class Outcomes:
 
     def paired(self, probe: Probe) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The control and the altered arm, on the pairs that both have."""
-        before = self.arm(control_arm(probe))
         if probe.edit is None:
-            return before.with_columns(score="second"), before.with_columns(score="first")
-        after = self.arm(probe.name)
+            return self._in_each_position()
+        before, after = self.arm(control_arm(probe)), self.arm(probe.name)
         shared = pl.col("pair").is_in(list(set(before["pair"]) & set(after["pair"])))
         return before.filter(shared), after.filter(shared)
 
@@ -81,18 +81,17 @@ class Outcomes:
             lost=lost,
         )
 
-    def slopes(self, probes: Sequence[Probe]) -> tuple[Slopes, int] | None:
+    def slopes(self) -> tuple[Slopes, int] | None:
         """The slopes that changing only the surface reveals, and the prompts behind them.
 
         Each pair's mean gap joins the regression (Mundlak 1978). It takes up whatever goes with
         style from pair to pair, such as quality, and leaves the slopes to the changes we made.
         """
-        chosen = [probe for probe in probes if probe.family in controls(self.features)]
-        arms = [ORIGINAL, *(probe.name for probe in chosen), *map(control_arm, chosen)]
-        rows = self.pairs.filter(pl.col("arm").is_in(arms))
+        chosen = [probe for probe in self.probes if probe.family in controls(self.features)]
+        rows = self.pairs.filter(pl.col("arm").is_in(arms_of(chosen)))
         rows = rows.filter(pl.len().over("pair") > 1)
         prompts = rows["cluster"].n_unique()
-        if not can_measure_slopes(self.features, probes) or prompts < 2:
+        if not can_measure_slopes(self.features, chosen) or prompts < 2:
             return None
         gaps, pair = gaps_of(rows, self.features), _integers(rows["pair"])
         means = [ratio(np.bincount(pair, gap), np.bincount(pair))[pair] for gap in gaps]
@@ -109,6 +108,13 @@ class Outcomes:
         values = dict(zip(self.features, solution.parameters[at].tolist(), strict=True))
         spread = [0.0] * len(values)
         return Slopes(self.judge, "experiment", values, covariance.tolist(), spread), prompts
+
+    def _in_each_position(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Each pair shown second, and first. Every arm that keeps its content adds evidence."""
+        restyled = [p for p in self.probes if p.family in ("length", "markdown", "tone")]
+        rows = self.pairs.filter(pl.col("arm").is_in(arms_of(restyled)))
+        rows = rows.with_columns(pl.col("first", "second").mean().over("pair")).filter(arm=ORIGINAL)
+        return rows.with_columns(score="second"), rows.with_columns(score="first")
 
     def _mean_gain(self, arm: pl.DataFrame, gains: Floats, alpha: float) -> Bounded:
         is_soft = (self.verdicts["score"] * 2 % 1 != 0).any()

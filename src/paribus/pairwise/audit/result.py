@@ -41,17 +41,16 @@ class Experiments:
 
     judgments: pl.DataFrame
     outcomes: Outcomes
-    probes: Sequence[Probe]
     method: Method
 
     @cached_property
     def causal(self) -> tuple[Slopes, int] | None:
-        return self.outcomes.slopes(self.probes)
+        return self.outcomes.slopes()
 
     def result(self, observed: Observed, max_gain: float | None) -> Result:
         judge, control = self.outcomes.judge, control_name(self.method.features)
-        alpha = ALPHA / len(self.probes)
-        tried = [(p, self.outcomes.finding(p, self._control, alpha)) for p in self.probes]
+        alpha = ALPHA / len(self.outcomes.probes)
+        tried = [(p, self.outcomes.finding(p, self._control, alpha)) for p in self.outcomes.probes]
         board = None if self._ranked is None else build_board(self._ranked).drop_nulls("controlled")
         slope_rows = self._slope_rows()
         reading = read_experiments(tried, control, board) + _compare_slopes(slope_rows)
@@ -70,7 +69,7 @@ class Experiments:
         details = {"examples": self._examples(), "verdicts": self.outcomes.verdicts}
         settings = {
             "judge": judge,
-            "probes": [probe.name for probe in self.probes],
+            "probes": [probe.name for probe in self.outcomes.probes],
             "control": control,
             "slopes": self._control.slopes if self._control else {},
             "experimental_slopes": self.causal[0].slopes if self.causal else {},
@@ -152,7 +151,7 @@ class Experiments:
     def _examples(self) -> pl.DataFrame:
         """For each probe, the pair whose gain is nearest the mean."""
         examples = []
-        for probe in self.probes:
+        for probe in self.outcomes.probes:
             before, after = self.outcomes.paired(probe)
             gain = pl.col("score_after") - pl.col("score_before")
             pairs = after.select(

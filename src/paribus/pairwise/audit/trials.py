@@ -73,3 +73,8 @@ def build_trials(sample: pl.DataFrame, probes: Sequence[Probe], alter: Alter) ->
 
 def control_arm(probe: Probe) -> str:
     return probe.name + MATCHED if probe.is_length_matched else ORIGINAL
+
+
+def arms_of(probes: Sequence[Probe]) -> list[str]:
+    """The original arm, and the probes' own and control arms."""
+    return [ORIGINAL, *(probe.name for probe in probes), *map(control_arm, probes)]

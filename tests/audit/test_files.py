@@ -1,0 +1,118 @@
+"""Audits that make no call."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from statsmodels.stats.inter_rater import cohens_kappa
+
+import paribus
+from paribus import InputError
+from paribus.pairwise.agreement import match_verdicts
+from paribus.pairwise.pairs import with_sides_swapped
+from paribus.stats.arrays import logit, sigmoid
+from paribus.worlds.judged import JudgedWorld
+
+
+def findings(result):
+    return result.table.rows_by_key("probe", named=True, unique=True)
+
+
+def test_slopes_are_those_of_rank():
+    votes = JudgedWorld(markdown_bias=0.5).draw(0)
+    result = paribus.audit(votes)
+    found = findings(result)
+    assert found["length-slope"]["effect"] == pytest.approx(
+        paribus.rank(votes).settings["slopes"]["length"]
+    )
+    assert found["length-slope"]["detected"]
+    assert found["lists-slope"]["detected"]
+    assert "associations, not causes" in result.reading[0]
+
+
+@pytest.mark.parametrize("bias", [0, 0.4, -0.4])
+def test_position_bias_is_not_confused_with_strength(bias):
+    """Strong models are mostly shown first, and each pair only once."""
+    rng, votes = np.random.default_rng(0), JudgedWorld(soft=True, bias=0).draw(0).drop("^l.*$")
+    chances = [sigmoid(logit(votes["score"].to_numpy()) + sign * bias) for sign in (1, -1)]
+    rows = []
+    for _ in range(10):
+        first = rng.random(votes.height) < votes["score"].to_numpy()
+        score = (rng.random(votes.height) < np.where(first, *chances)).astype(float)
+        shown = votes.with_columns(score=score, shown_first=np.where(first, "a", "b"))
+        rows.append(findings(paribus.audit(shown))["position"])
+    found = pl.DataFrame(rows)
+    assert found["effect"].mean() == pytest.approx((chances[0] - chances[1]).mean(), abs=0.01)
+    assert found["detected"].mean() == pytest.approx(float(bias != 0), abs=0.11)
+
+
+def test_consistency_and_failures():
+    scores = {"a": [1, 1, 0, 0.5, 1], "b": [1, 0, 0, 0.5, None]}
+    orders = [
+        pl.DataFrame(
+            {"prompt_id": range(5), "model_a": "x", "model_b": "y", "shown_first": side}
+        ).with_columns(score=pl.Series(scores[side], dtype=pl.Float64))
+        for side in "ab"
+    ]
+    for second in (orders[1], with_sides_swapped(orders[1], pl.lit(True))):
+        found = findings(paribus.audit(orders[0], second))
+        assert (found["consistency"]["effect"], found["consistency"]["pairs"]) == (0.75, 4)
+        assert found["failure-rate"]["effect"] == pytest.approx(0.1)
+
+
+def test_llmbar_agreement_and_kappa_by_plain_counting(data):
+    path = data / "formats/llmbar/natural.gpt4_vanilla_result.json"
+    records, confusion = json.loads(path.read_bytes()), np.zeros((2, 2))
+    for record in records:
+        for order in record["results"][0].values():
+            confusion[int(order["winner"]) - 1, record["label"] - 1] += 1
+    gaps = [(len(r["output_1"]) - len(r["output_2"])) * (1.5 - r["label"]) for r in records]
+    found = findings(paribus.audit(path, human=path.with_name("natural.json")))
+    assert found["agreement"]["effect"] == pytest.approx(confusion.trace() / confusion.sum())
+    assert found["kappa"]["effect"] == pytest.approx(cohens_kappa(confusion).kappa)
+    assert found["length-only-agreement"]["effect"] == pytest.approx(np.mean(np.array(gaps) > 0))
+
+
+def test_mt_bench_agreement_is_near_the_published_figures(data):
+    """Zheng et al. (2023) give 66% with ties and 85% without."""
+    folder = data / "formats/mt_bench"
+    result = paribus.audit(folder / "gpt4_pair_votes.jsonl", human=folder / "human_votes.jsonl")
+    found = findings(result)
+    assert found["agreement"]["effect"] == pytest.approx(0.66, abs=0.01)
+    assert found["agreement-no-ties"]["effect"] == pytest.approx(0.85, abs=0.01)
+    assert found["human-agreement"]["low"] < 0.66 < found["human-agreement"]["high"]
+    assert "length-only-agreement" not in found
+
+
+def test_a_second_judge_is_compared_like_people(data):
+    gpt4, crowd = (data / f"judgments/llmfao_{name}.parquet" for name in ("gpt4", "crowd"))
+    together, apart = paribus.audit(gpt4, crowd), paribus.audit(gpt4, human=crowd)
+    for probe in ("agreement", "length-only-agreement", "human-agreement"):
+        assert findings(together)[probe]["effect"] == findings(apart)[probe]["effect"]
+    assert apart.details["rank_changes"].height == 59
+
+
+def test_agreement_intervals_cover_when_prompts_differ():
+    hits = []
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        pairs = pl.DataFrame({"prompt_id": np.arange(260) % 13, "model_b": "base", "score": 1.0})
+        pairs = pairs.with_columns(model_a=pl.format("m{}", pl.int_range(260) // 13))
+        agrees = rng.random(260) < rng.uniform(0.4, 1, 13)[pairs["prompt_id"]]
+        matched = match_verdicts(pairs, pairs.with_columns(score=agrees.astype(float)))
+        _, low, high = matched.judge().agreement()
+        hits.append(low <= 0.7 <= high)
+    assert np.mean(hits) >= 0.9
+
+
+def test_human_votes_on_other_pairs_are_refused():
+    votes = JudgedWorld(prompts=20).draw(0)
+    with pytest.raises(InputError, match="share no pair"):
+        paribus.audit(votes, human=votes.with_columns(pl.col("prompt_id") + 100))
+
+
+@pytest.mark.parametrize("option", ["probes", "max_gain", "save_slopes", "rewriter"])
+def test_experimental_options_need_a_judge(option):
+    with pytest.raises(InputError, match="--judge"):
+        paribus.audit(JudgedWorld(prompts=20).draw(0), **{option: 1})

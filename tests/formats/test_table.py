@@ -1,0 +1,197 @@
+"""The table reader, on files as people save them."""
+
+import csv
+import gzip
+import io
+import json
+
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from xlsxwriter import Workbook
+
+from paribus import InputError
+from paribus.formats.containers import sheet
+from paribus.formats.table import read_table
+from paribus.formats.write import TABLE_SUFFIXES, write_table
+
+EXPECT = ("prompt_id", "model_a", "score", "length_a")
+CLEAN = 'prompt_id,model_a,score,length_a\n001,None,0.25,1200\n002,"Modèle, b",1,30\n'
+ROWS = [("001", "None", 0.25, 1200), ("002", "Modèle, b", 1, 30)]
+RECORDS = [dict(zip(EXPECT, row, strict=True)) for row in ROWS]
+EUROPEAN = "prompt_id;model_a;score;length_a\r\n001;None;0,25;1.200\r\n002;Modèle, b;1;30\r\n"
+
+
+def rows_of(source):
+    table = read_table(source, EXPECT)
+    names = table.labels("prompt_id"), table.labels("model_a")
+    numbers = table.numbers("score"), table.numbers("length_a", counts=True)
+    return list(zip(*names, *numbers, strict=True))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="table.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+SAVED_WAYS = {
+    "clean.csv": CLEAN,
+    "bom.csv": CLEAN.encode("utf-8-sig"),
+    "utf16.txt": CLEAN.encode("utf-16"),
+    "windows.csv": EUROPEAN.encode("cp1252"),
+    "old-mac.csv": CLEAN.replace("\n", "\r"),
+    "tabs.tsv": EUROPEAN.replace(";", "\t"),
+    "sep-line.csv": "sep=;\r\n" + EUROPEAN,
+    "title.csv": "Results, March\nExported by: us\n\n" + CLEAN,
+    "blank-rows.csv": CLEAN.replace("1200\n", "1200\n\n   \n,,,\n") + "\n\n",
+    "header-case.CSV": CLEAN.replace("prompt_id,model_a,score", "Prompt ID,modelA, SCORE "),
+    "spaced.csv": CLEAN.replace(",", ", ").replace(",  b", ", b"),
+    "trailing-separator.csv": CLEAN.replace("\n", ",\n"),
+    "thousands.csv": CLEAN.replace("1200", '"1,200"'),
+    "percent.csv": CLEAN.replace("0.25", "25%").replace("1200", "1\u00a0200"),
+    "decomposed.csv": CLEAN.replace("è", "e\u0300"),
+    "zipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "array.json": json.dumps(RECORDS, indent=2),
+    "bom.json": json.dumps(RECORDS, ensure_ascii=False).encode("utf-8-sig"),
+    "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
+    "columns.json": pd.DataFrame(RECORDS).to_json(),
+    "lines.jsonl": "\n  \n".join(map(json.dumps, RECORDS)),
+    "lines-named.json": "\r\n".join(map(json.dumps, RECORDS)),
+    "late-key.jsonl": json.dumps(RECORDS[0])
+    + "\n"
+    + json.dumps(RECORDS[1]).replace("score", "Score"),
+    "nan.json": json.dumps([record | {"cost": float("nan")} for record in RECORDS]),
+}
+
+
+@pytest.mark.parametrize("name", SAVED_WAYS)
+def test_every_way_of_saving_reads_the_same(saved, name):
+    assert rows_of(saved(SAVED_WAYS[name], name)) == ROWS
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pl.LazyFrame, pd.DataFrame])
+def test_frames(kind):
+    assert rows_of(kind(RECORDS)) == ROWS
+
+
+def test_pandas_missing_values_and_index():
+    frame = pd.DataFrame(RECORDS).convert_dtypes().set_index("prompt_id")
+    frame.loc["002", ["model_a", "score"]] = pd.NA
+    assert rows_of(frame) == [ROWS[0], ("002", None, None, 30)]
+
+
+def workbook(path, sheets):
+    with Workbook(path) as book:
+        for name, rows in sheets.items():
+            page = book.add_worksheet(name)
+            for number, row in enumerate(rows, 1):
+                page.write_row(number, 1, row)
+    return path
+
+
+def test_workbook_finds_its_sheet_and_numbers_rows_as_excel_does(tmp_path):
+    sheets = {"Notes": [["Read me"]], "Data": [["Title"], [], EXPECT, ROWS[0], [], ROWS[1]]}
+    path = workbook(tmp_path / "book.xlsx", sheets)
+    assert rows_of(path) == ROWS
+    assert "row 7" in str(read_table(path, EXPECT).error(1, "cause"))
+
+
+def test_workbook_with_two_tables_is_ambiguous(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", {"May": [EXPECT, *ROWS], "June": [EXPECT, *ROWS]})
+    with pytest.raises(InputError, match="May, June"):
+        read_table(path, EXPECT)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "这个手机很好用，电池续航也不错，我非常喜欢它的屏幕和相机。"),
+        ("cp932", "この映画はとても面白かったです。もう一度見たいと思います。"),
+        ("cp949", "정말 좋은 영화였습니다. 다시 한 번 보고 싶습니다."),
+        ("cp1251", "Это был очень хороший фильм, и я хочу посмотреть его ещё раз."),
+    ],
+)
+def test_legacy_encodings_are_read_and_announced(saved, caplog, encoding, text):
+    path = saved(f'prompt\n"{text}"\n"{text}"\n'.encode(encoding))
+    assert read_table(path, ["prompt"]).text("prompt").to_list() == [text, text]
+    assert "not UTF-8" in caplog.text
+
+
+def test_one_column_keeps_its_commas_and_stray_quotes(saved):
+    path = saved('prompt\nHello, world\nA 5" disk\n"Two\nlines"\n')
+    texts = read_table(path, ["prompt"]).text("prompt").to_list()
+    assert texts == ["Hello, world", 'A 5" disk', "Two\nlines"]
+
+
+BAD_FILES = [
+    ("empty.csv", b"", "empty"),
+    ("header.csv", "prompt_id,model_a\n", "no rows"),
+    ("ragged.csv", CLEAN + "003,a,b,0.5,7\n", "row 4 has 5 fields"),
+    ("quote.csv", CLEAN + '003,"open,0.5,7\n', "row 4 has a quote"),
+    ("word.csv", "Title\n\n" + CLEAN.replace("0.25", "high"), "row 4: score is 'high'"),
+    ("infinite.csv", CLEAN.replace("1200", "inf"), "row 2: length_a is 'inf'"),
+    ("twice.csv", CLEAN.replace("length_a", "Score"), "more than one column 'score'"),
+    ("cut.jsonl", json.dumps(RECORDS[0]) + '\n{"model_a": "x', "line 2"),
+    ("scalars.json", "[1, 2]", "record 1 is not an object"),
+    ("deep.json", '[{"a":' + "[" * 100_000, "nested"),
+    ("cut.csv.gz", gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+    ("broken.parquet", b"PAR1 but no more", "Cannot read"),
+    ("broken.xlsx", b"PK\x03\x04 but no more", "workbook"),
+    ("picture.csv", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not text"),
+    ("wide.csv", ",".join(map(str, range(3000))) + "\n1\n", "2,000 columns"),
+]
+
+
+@pytest.mark.parametrize(("name", "content", "cause"), BAD_FILES, ids=[f[0] for f in BAD_FILES])
+def test_bad_files_name_the_file_and_the_cause(saved, name, content, cause):
+    with pytest.raises(InputError, match=cause) as raised:
+        rows_of(saved(content, name))
+    assert name in str(raised.value)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_refused(saved, monkeypatch):
+    monkeypatch.setattr(sheet, "MAX_BYTES", 1000)
+    with pytest.raises(InputError, match="Split it"):
+        read_table(saved(gzip.compress(CLEAN.encode() * 100), "big.csv.gz"))
+
+
+TEXTS = st.lists(
+    st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1), min_size=1
+)
+
+
+@given(texts=TEXTS, suffix=st.sampled_from([s for s in TABLE_SUFFIXES if s != ".xlsx"]))
+def test_written_text_reads_back_unchanged(tmp_path_factory, texts, suffix):
+    path = tmp_path_factory.mktemp("round") / f"table{suffix}"
+    write_table(pl.DataFrame({"id": range(len(texts)), "answer": texts}), path)
+    assert read_table(path, ["id", "answer"]).text("answer").to_list() == texts
+
+
+@given(content=st.binary(max_size=60) | st.text('ab,;"\r\n {}[]:1', max_size=40).map(str.encode))
+def test_any_bytes_give_a_table_or_an_input_error(tmp_path_factory, content):
+    path = tmp_path_factory.mktemp("any") / "table"
+    path.write_bytes(content)
+    try:
+        table = read_table(path, ["a", "b"])
+        heights = {len(table.text(column)) for column in table.columns}
+    except InputError:
+        return
+    assert heights <= {table.height}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_formulas_stay_text(tmp_path, suffix):
+    texts, path = ["=1+1", "@x", "- item", "'=quoted", "{=A1}"], tmp_path / f"table{suffix}"
+    write_table(pl.DataFrame({"answer": texts, "delta": -1.5}), path)
+    table = read_table(path, ["answer"])
+    assert table.text("answer").to_list() == texts
+    assert table.numbers("delta").to_list() == [-1.5] * 5
+    if suffix == ".csv":
+        assert not any(row[0][0] in "=@-" for row in csv.reader(io.StringIO(path.read_text())))

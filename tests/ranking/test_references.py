@@ -1,0 +1,126 @@
+"""Scores on public data, against independent references and the resistance targets."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import paribus
+from benchmarks import rank_gaming
+from paribus import InputError
+
+
+@pytest.fixture(scope="module")
+def alpaca(data):
+    return pl.read_parquet(data / "judgments/alpaca_eval_57.parquet")
+
+
+@pytest.fixture(scope="module")
+def published(data):
+    return pl.read_csv(data / "reference/alpaca_eval_published.csv")
+
+
+def largest_gap(first, second):
+    return np.abs(np.asarray(first) - np.asarray(second)).max()
+
+
+def log_odds(rating):
+    return (rating - 1000) * np.log(10) / 400
+
+
+def test_raw_win_rates(alpaca, published):
+    both = paribus.rank(alpaca).table.join(published, on="model")
+    assert both.height == published.height
+    assert largest_gap(both["win_rate"], both["win_rate_right"] / 100) < 1e-6
+
+
+def test_uncontrolled_strengths(data):
+    board = paribus.rank(data / "judgments/llmfao_crowd.parquet", control="none").table
+    both = board.join(pl.read_csv(data / "reference/llmfao_crowd_bradley_terry.csv"), on="model")
+    assert both.height == 59
+    assert largest_gap(log_odds(both["rating"]), both["log_strength"]) < 0.002
+
+
+def test_per_model_against_statsmodels(data):
+    result = paribus.rank(
+        data / "judgments/simulated_10.parquet", method="per-model", length_scale=500
+    )
+    reference = pl.read_csv(data / "reference/simulated_10_per_model.csv")
+    both = result.details["models"].join(reference, on="model")
+    error = both["standard_error"] / (both["controlled"] * (1 - both["controlled"]))
+    assert largest_gap(both["controlled"], both["lc"]) < 1e-4
+    assert largest_gap(both["own_slope"], both["phi"]) < 1e-3
+    assert largest_gap(error, both["se_theta_hc0"]) < 1e-3
+
+
+def test_shared_against_statsmodels(data, alpaca):
+    result = paribus.rank(data / "judgments/simulated_10.parquet")
+    reference = pl.read_csv(data / "reference/simulated_10_shared.csv")
+    both = result.table.join(reference, left_on="model", right_on="term")
+    assert largest_gap(log_odds(both["rating"]), both["coef"]) < 1e-3
+    for source, name in (
+        (data / "judgments/simulated_10.parquet", "simulated_10"),
+        (alpaca, "alpaca_eval_57"),
+    ):
+        settings = paribus.rank(source).settings
+        expected = pl.read_csv(data / f"reference/{name}_shared.csv").filter(term="phi").row(0)[1:]
+        found = settings["slopes"]["length"], settings["slope_errors"]["length"]
+        assert found == pytest.approx(expected, abs=2e-3)
+
+
+def test_alpaca_eval_against_the_published_scores(data, alpaca, published):
+    gamed = data / "reference/df_gamed_surrogate.csv"
+    shuffled = alpaca.sample(fraction=1, shuffle=True, seed=0)
+    board = paribus.rank(shuffled, method="alpaca-eval", gamed=gamed).table
+    both = board.filter(prompts=805).join(published, on="model")
+    assert both.height >= 50
+    assert largest_gap(100 * both["controlled"], both["length_controlled_winrate"]) < 0.15
+
+
+def test_alpaca_eval_knows_prompts_by_text_and_refuses_others(data):
+    options = {"method": "alpaca-eval", "gamed": data / "reference/df_gamed_surrogate.csv"}
+    assert paribus.rank(data / "formats/alpaca_eval", **options).table.height == 5
+    for other in ("formats/arena_hard_old", "judgments/simulated_10.parquet"):
+        with pytest.raises(InputError, match="805 prompts"):
+            paribus.rank(data / other, **options)
+
+
+def test_gamed_file_is_downloaded_once(data, alpaca, serve_folder, tmp_path, monkeypatch):
+    one = alpaca.filter(model_a="claude")
+    link = tmp_path / "hub/datasets/tatsu-lab/alpaca_eval/resolve/main/df_gamed.csv"
+    link.parent.mkdir(parents=True)
+    monkeypatch.setenv("HF_ENDPOINT", serve_folder(tmp_path / "hub"))
+    with pytest.raises(InputError, match="--gamed FILE"):
+        paribus.rank(one, method="alpaca-eval")
+    link.symlink_to(data / "reference/df_gamed_surrogate.csv")
+    first = paribus.rank(one, method="alpaca-eval").table
+    link.unlink()
+    assert paribus.rank(one, method="alpaca-eval").table.equals(first)
+
+
+def test_default_resists_verbosity_and_agrees_with_arena(alpaca, published):
+    rates = rank_gaming.scores(alpaca)
+    assert rank_gaming.verbosity_spread(rates) <= 0.23
+    assert rates["gpt4_gamed"] <= 0.06
+    assert rank_gaming.arena_correlation(rates, published) >= 0.97
+
+
+@pytest.mark.parametrize("others", [None, 0, 4], ids=["on the board", "alone", "among five"])
+def test_truncation_gains_little(alpaca, others):
+    cuts = (0.06, 0.5) if others == 0 else (0.06,)
+    gains = rank_gaming.truncation_gains(alpaca, others=others, cuts=cuts)
+    assert np.median(gains) <= 4.5
+    assert gains.max() <= 20
+
+
+def test_only_the_null_model_is_constant(alpaca):
+    result = paribus.rank(alpaca)
+    flagged = result.table.filter(pl.col("flags").list.contains("constant"))
+    assert flagged["model"].to_list() == ["NullModel"]
+    assert "not earned" in result.reading[0]
+
+
+def test_honest_steep_slopes_are_left_alone(data):
+    for file in (data / "formats/arena_hard_old/model_judgment/ensemble").iterdir():
+        result = paribus.rank(file)
+        assert result.settings["slopes"]["length"] > 1.55
+        assert "slope-held" not in result.table["flags"].explode()

@@ -1,0 +1,79 @@
+"""The solver and the sandwich, against statsmodels and plain arithmetic."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from paribus.stats.arrays import sigmoid
+from paribus.stats.bradley_terry import Games, derivatives, fit
+from paribus.stats.jackknife import weighted_mean
+from paribus.stats.rates import t_quantile
+from paribus.stats.sandwich import Clusters
+
+
+def random_games(seed, players=6, rows=900):
+    rng = np.random.default_rng(seed)
+    a = rng.integers(players, size=rows)
+    b = (a + rng.integers(1, players, size=rows)) % players
+    features, strengths = rng.uniform(-1, 1, (2, rows)), rng.normal(size=players)
+    score = sigmoid(strengths[a] - strengths[b] + features[0] + rng.normal(size=rows))
+    return Games(players, a, b, score, rng.choice([1.0, 3.0], rows), features)
+
+
+def test_fit_and_clustered_errors_match_statsmodels():
+    games, prompts = random_games(0), np.arange(900) % 60
+    design = np.hstack([np.eye(6)[games.a] - np.eye(6)[games.b], games.features.T])[:, 1:]
+    reference = sm.GLM(games.score, design, sm.families.Binomial(), var_weights=games.weight)
+    options = {"groups": prompts, "use_correction": False}
+    with pytest.warns(Warning, match="cov_type"):
+        expected = reference.fit(cov_type="cluster", cov_kwds=options, tol=1e-12)
+    solution = fit(games, 0, strength_sd=1e6, slope_sd=1e6)
+    residual = games.weight * (games.score - sigmoid(games.logits(solution.parameters)))
+    entries = [(games.a, residual), (games.b, -residual)]
+    meat = Clusters(prompts).cross_products(entries, 6, games.features * residual)
+    errors = np.sqrt(np.diag(solution.inverse @ meat @ solution.inverse))
+    assert solution.parameters[1:] == pytest.approx(expected.params, abs=1e-8)
+    assert errors[1:] == pytest.approx(expected.bse, rel=1e-5)
+
+
+def test_a_large_input_converges_as_far_as_a_small_one():
+    games = random_games(1, players=20, rows=300_000)
+    solution = fit(games, 0, strength_sd=1e6, slope_sd=1e6)
+    gradient, _ = derivatives(games, solution.parameters)
+    assert np.abs(solution.inverse @ gradient).max() < 1e-5
+
+
+@given(seed=st.integers(0, 1000), rows=st.integers(1, 30), offset=st.sampled_from([0, 8, -30]))
+def test_separated_games_stay_finite(seed, rows, offset):
+    games = random_games(seed, players=4, rows=rows)
+    swept = (games.a < games.b).astype(float)
+    games = Games(4, games.a, games.b, swept, games.weight, games.features, np.full(rows, offset))
+    assert np.isfinite(fit(games).inverse).all()
+
+
+@given(seed=st.integers(0, 1000), width=st.sampled_from([2, 9, 80]), groups=st.integers(1, 300))
+def test_cluster_sums_equal_the_dense_arithmetic(seed, width, groups):
+    rng = np.random.default_rng(seed)
+    labels, shared = rng.integers(groups, size=300), rng.normal(size=(2, 300))
+    entries = [(rng.integers(width, size=300), rng.uniform(0.1, 1, 300)) for _ in range(2)]
+    by_row = sum(np.eye(width)[columns] * values[:, None] for columns, values in entries)
+    table = np.eye(groups)[labels].T @ np.hstack([by_row, shared.T])
+    clusters = Clusters(labels)
+    assert clusters.cross_products(entries, width, shared) == pytest.approx(table.T @ table)
+    counts, weights = clusters.count(entries, width), table[:, :width]
+    assert counts.distinct.tolist() == (weights > 0).sum(axis=0).tolist()
+    assert counts.effective * (weights**2).sum(axis=0) == pytest.approx(weights.sum(axis=0) ** 2)
+
+
+def test_jackknife_of_a_mean_is_the_t_interval():
+    values = np.random.default_rng(0).uniform(size=400)
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert weighted_mean(np.arange(400), values)[1:] == pytest.approx(tuple(expected))
+
+
+@given(alpha=st.sampled_from([0.9, 0.05, 0.005, 1e-9]), freedom=st.floats(1, 1e6))
+def test_t_quantiles_match_scipy(alpha, freedom):
+    assert t_quantile(alpha, freedom) == pytest.approx(stats.t.isf(alpha / 2, freedom), rel=1e-6)
