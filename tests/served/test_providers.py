@@ -145,3 +145,13 @@ def test_anthropic_without_its_extra_names_the_install_command(claude, monkeypat
     monkeypatch.setitem(sys.modules, "anthropic", None)
     with pytest.raises(MissingExtraError, match=r"paribus\[anthropic\]"):
         ask(claude, questions(1))
+
+
+@pytest.mark.parametrize(
+    ("text", "read", "truncated"),
+    [("word " * 9000, 3000, True), ("a[i].b(c) " * 3000, 3000, False)],
+    ids=["an odd window", "code counted in words"],
+)
+def test_truncation_away_from_the_usual_windows(server, text, read, truncated):
+    server.reply = lambda call: Says(input_tokens=read)
+    assert (ask(server.spec(), [Generate(chat(text), 8)])[0].error is not None) == truncated

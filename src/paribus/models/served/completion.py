@@ -120,7 +120,8 @@ class Completion(Struct):
         read = (self.usage and self.usage.prompt_tokens) or 0
         if read < _SMALLEST_WINDOW:
             return False
-        pieces = sum(len(_PIECES.findall(text)) for text in texts)
-        # A token can span two pieces, so a near miss counts only at a typical window's size.
-        at_a_window = abs(read - 2 ** round(math.log2(read))) <= 8
-        return pieces > read * (1 if at_a_window else 3)
+        prompt = " ".join(texts)
+        # Usage can be approximate, so a near miss counts only at a typical window's size.
+        if abs(read - 2 ** round(math.log2(read))) <= 2:
+            return len(_PIECES.findall(prompt)) > read
+        return len(prompt.split()) > 2 * read
