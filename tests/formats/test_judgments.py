@@ -38,6 +38,7 @@ def test_winners_in_every_spelling():
         ("model_a,model_b,score,weight\nx,y,1,-1\n", "row 2: weight"),
         ("model_a,model_b,score,winner\nx,y,1,model_b\n", "row 2: score is 1.0, but winner"),
         ("model_a,model_b,score,length_a,length_b\nx,y,1,5,6\nx,y,1,,6\n", "row 3: x has no"),
+        ("model_a,model_b,score\nx,y,1\nx,y,1\nx,Y,1\n", "row 4: 'Y' and 'y' differ only"),
         ("model_a,model_b,winner\nb,a,a\n", "keyword"),
         ("model_a,model_b,result\nx,y,1\n", "no `score` or `winner`"),
         ("model_a,score\nx,1\n", "no model_b column"),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -115,6 +116,7 @@ def build_contest(
             "Judge them again."
         )
     models, a, b = _numbered_models(rows.select("model_a", "model_b"))
+    _require_one_spelling(models, rows)
     anchor, is_star = _baseline(models, a, b, baseline)
     if is_star and (flipped := a == anchor).any():
         rows = with_sides_swapped(rows, pl.lit(pl.Series(flipped)))
@@ -144,6 +146,24 @@ def _numbered_models(names: pl.DataFrame) -> tuple[list[str], Ints, Ints]:
             break
     a, b = (side.to_physical().to_numpy().astype(np.intp) for side in numbers)
     return models.to_list(), a, b
+
+
+def _require_one_spelling(models: list[str], rows: pl.DataFrame) -> None:
+    """`GPT-4` beside `gpt-4` is more likely a slip than a second model, but may be either."""
+    seen: dict[str, str] = {}
+    for model in models:
+        first = seen.setdefault(normalize("NFKC", model).casefold().rstrip(".\0"), model)
+        if first != model:
+            uses = [rows.filter((pl.col("model_a") == m) | (pl.col("model_b") == m)) for m in (first, model)]
+            raise InputError(
+                f"{_place(min(uses, key=len))}{first!r} and {model!r} differ only in letter case or "
+                "form. Spell one model one way, or give two models clearly different names."
+            )
+
+
+def _place(rows: pl.DataFrame) -> str:
+    """Where the first of these rows was read, to open a message."""
+    return f"{rows['source'][0]}, row {rows['row'][0]}: " if "source" in rows else ""
 
 
 def _floats(rows: pl.DataFrame, name: str) -> Floats:
@@ -188,10 +208,9 @@ def _require_counts(rows: pl.DataFrame, feature: str) -> None:
             continue
         lacking = rows.filter(pl.col(name).is_null()) if name in rows else rows
         first = lacking.row(0, named=True)
-        place = f"{first['source']}, row {first['row']}: " if "source" in rows else ""
         others = f" Nor do {lacking.height - 1:,} more rows." if lacking.height > 1 else ""
         raise InputError(
-            f"{place}{first[f'model_{side}']} has no answer_{side} or {name}.{others} "
+            f"{_place(lacking)}{first[f'model_{side}']} has no answer_{side} or {name}.{others} "
             "Add them, or rank without control: --control none."
         )
 
