@@ -1,5 +1,7 @@
 """The solver and the sandwich, against statsmodels and plain arithmetic."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -32,8 +34,7 @@ def test_fit_and_clustered_errors_match_statsmodels():
         expected = reference.fit(cov_type="cluster", cov_kwds=options, tol=1e-12)
     solution = fit(games, 0, strength_sd=1e6, slope_sd=1e6)
     residual = games.weight * (games.score - sigmoid(games.logits(solution.parameters)))
-    entries = [(games.a, residual), (games.b, -residual)]
-    meat = Clusters(prompts).cross_products(entries, 6, games.features * residual)
+    meat = Clusters(prompts, games).meat(residual, games.features)
     errors = np.sqrt(np.diag(solution.inverse @ meat @ solution.inverse))
     assert solution.parameters[1:] == pytest.approx(expected.params, abs=1e-8)
     assert errors[1:] == pytest.approx(expected.bse, rel=1e-5)
@@ -54,18 +55,24 @@ def test_separated_games_stay_finite(seed, rows, offset):
     assert np.isfinite(fit(games).inverse).all()
 
 
-@given(seed=st.integers(0, 1000), width=st.sampled_from([2, 9, 80]), groups=st.integers(1, 300))
-def test_cluster_sums_equal_the_dense_arithmetic(seed, width, groups):
-    rng = np.random.default_rng(seed)
-    labels, shared = rng.integers(groups, size=300), rng.normal(size=(2, 300))
-    entries = [(rng.integers(width, size=300), rng.uniform(0.1, 1, 300)) for _ in range(2)]
-    by_row = sum(np.eye(width)[columns] * values[:, None] for columns, values in entries)
-    table = np.eye(groups)[labels].T @ np.hstack([by_row, shared.T])
-    clusters = Clusters(labels)
-    assert clusters.cross_products(entries, width, shared) == pytest.approx(table.T @ table)
-    counts, weights = clusters.count(entries, width), table[:, :width]
-    assert counts.distinct.tolist() == (weights > 0).sum(axis=0).tolist()
-    assert counts.effective * (weights**2).sum(axis=0) == pytest.approx(weights.sum(axis=0) ** 2)
+@given(
+    seed=st.integers(0, 1000),
+    players=st.sampled_from([2, 9, 80]),
+    groups=st.integers(1, 300),
+    weighted=st.booleans(),
+)
+def test_cluster_sums_equal_the_dense_arithmetic(seed, players, groups, weighted):
+    rng, games = np.random.default_rng(seed), random_games(seed, players, rows=300)
+    games = games if weighted else replace(games, weight=np.full(300, 2.0))
+    labels, (residual, own) = rng.integers(groups, size=300), rng.normal(size=(2, 300))
+    a, b, member = np.eye(players)[games.a].T, np.eye(players)[games.b].T, np.eye(groups)[labels]
+    table = np.vstack([(a - b) * residual, a * own, games.features * residual]) @ member
+    clusters, weights = Clusters(labels, games), (a + b) * games.weight @ member
+    assert np.allclose(clusters.meat(residual, games.features, own), table @ table.T)
+    assert clusters.counts.distinct.tolist() == (weights > 0).sum(axis=1).tolist()
+    assert np.allclose(
+        clusters.counts.effective * (weights**2).sum(axis=1), weights.sum(axis=1) ** 2
+    )
 
 
 def test_jackknife_of_a_mean_is_the_t_interval():

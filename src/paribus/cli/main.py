@@ -1,6 +1,7 @@
 """The `paribus` command."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -64,4 +65,6 @@ def _fail(message: str, status: int) -> int:
 def main() -> NoReturn:
     # At Python's default, a seventh of a run of served calls goes on looking for cycles.
     gc.set_threshold(50_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a name's letters.
     sys.exit(run(sys.argv[1:]))

@@ -39,11 +39,9 @@ class Contest:
     games: Games
     prompts: Clusters
 
-    @cached_property
+    @property
     def counts(self) -> ClusterCounts:
-        games = self.games
-        weights = [(games.a, games.weight), (games.b, games.weight)]
-        return self.prompts.count(weights, games.players)
+        return self.prompts.counts
 
     @property
     def counts_against_baseline(self) -> ClusterCounts:
@@ -127,7 +125,13 @@ def build_contest(
     if not is_star:
         _require_connected(games, models)
     return Contest(
-        rows, models, anchor, is_star, tuple(features), games, Clusters(prompt_clusters(rows))
+        rows,
+        models,
+        anchor,
+        is_star,
+        tuple(features),
+        games,
+        Clusters(prompt_clusters(rows), games),
     )
 
 
@@ -154,10 +158,13 @@ def _require_one_spelling(models: list[str], rows: pl.DataFrame) -> None:
     for model in models:
         first = seen.setdefault(normalize("NFKC", model).casefold().rstrip(".\0"), model)
         if first != model:
-            uses = [rows.filter((pl.col("model_a") == m) | (pl.col("model_b") == m)) for m in (first, model)]
+            uses = [
+                rows.filter((pl.col("model_a") == m) | (pl.col("model_b") == m))
+                for m in (first, model)
+            ]
             raise InputError(
-                f"{_place(min(uses, key=len))}{first!r} and {model!r} differ only in letter case or "
-                "form. Spell one model one way, or give two models clearly different names."
+                f"{_place(min(uses, key=len))}{first!r} and {model!r} differ only in letter "
+                "case or form. Spell one model one way, or name two models more differently."
             )
 
 

@@ -9,6 +9,7 @@ from paribus.errors import InputError, require_choice
 from paribus.formats.judgments.columns import MARKDOWN_COUNTS
 from paribus.stats.arrays import Floats
 
+_BLOCK_ROWS = 1 << 15  # Keeps the temporaries in the processor's cache.
 CODE_BLOCK = r"(?s)```.*?```"
 _MARKDOWN = {
     "headers": r"(?m)^#{1,6}[ \t]",
@@ -67,16 +68,20 @@ def has_counts(judgments: pl.DataFrame, feature: str) -> bool:
 
 def gap(feature: str, a: Floats, b: Floats) -> Floats:
     """How much more of a feature a has than b, from -1 to 1. Equal style is 0."""
-    if feature == "length":
-        gaps: Floats = np.tanh(2 * np.log((a + 1) / (b + 1)))
-        return gaps
-    return (a - b) / (a + b + 1)
+    if feature != "length":
+        return (a - b) / (a + b + 1)
+    # This is tanh(2 ln ratio), without the cost of either function.
+    ratio = (a + 1) / (b + 1)
+    square = ratio * ratio
+    return 1 - 2 / (square * square + 1)
 
 
 def gaps_of(judgments: pl.DataFrame, features: Sequence[str]) -> Floats:
     """An array of [features, rows], from the table's counts."""
     gaps = np.empty((len(features), judgments.height))
-    for position, feature in enumerate(features):
-        a, b = (judgments[f"{feature}_{side}"].cast(pl.Float64).to_numpy() for side in "ab")
-        gaps[position] = gap(feature, a, b)
+    for start in range(0, judgments.height, _BLOCK_ROWS):
+        rows = judgments.slice(start, _BLOCK_ROWS)
+        for at, feature in enumerate(features):
+            a, b = (rows[f"{feature}_{side}"].to_numpy().astype(float) for side in "ab")
+            gaps[at, start : start + _BLOCK_ROWS] = gap(feature, a, b)
     return gaps

@@ -1,4 +1,8 @@
-"""Array types, and the logistic function."""
+"""Array types, and small operations on them."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,12 +11,18 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+First = TypeVar("First")
+Second = TypeVar("Second")
+
 _NEAREST_TO_CERTAIN = 1e-12
+_ROWS_WORTH_A_THREAD = 100_000
 
 
 def sigmoid(logits: ArrayLike) -> Floats:
     """Written with tanh, which cannot overflow and which numpy vectorises."""
-    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * np.asarray(logits, dtype=np.float64))
+    chances: Floats = np.tanh(0.5 * np.asarray(logits, dtype=np.float64))
+    chances *= 0.5
+    chances += 0.5
     return chances
 
 
@@ -38,3 +48,14 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = 0.0) 
         top, bottom, out=np.full(top.shape, float(otherwise)), where=bottom > 0
     )
     return quotient
+
+
+def both(
+    first: Callable[[], First], second: Callable[[], Second], rows: int
+) -> tuple[First, Second]:
+    """Do two jobs, side by side if they have enough `rows`: numpy mostly releases the GIL."""
+    if rows < _ROWS_WORTH_A_THREAD:
+        return first(), second()
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()

@@ -1,6 +1,5 @@
 """The one solver: logit P(a beats b) = strength[a] - strength[b] + slopes . features + offset."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,7 +15,7 @@ SLOPE_PRIOR_SD = 2.0
 _LAST_STEP, _LAST_STEP_IF_LARGE = 1e-5, 5e-3
 _SAMPLE_ROWS_PER_PLAYER, _LARGE_ROWS = 300, 200_000
 _MAX_STEPS = 200
-_BLOCK_ROWS = 1 << 17  # Small enough that a block's temporaries stay in the processor's cache.
+_BLOCK_ROWS = 1 << 15  # Small enough that a block's temporaries stay in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -156,27 +155,28 @@ def fit(
 
 def derivatives(games: Games, parameters: Floats) -> tuple[Floats, Floats]:
     """The gradient and the information of the log-likelihood."""
-    n, size = games.players, len(parameters)
-    gradient, information = np.zeros(size), np.zeros((size, size))
-    for block in _blocks(games):
+    n, slopes = games.players, len(games.features)
+    gradient, information = np.zeros(n + slopes), np.zeros((n + slopes, n + slopes))
+    by_matchup = np.zeros((2 + slopes, n * n))
+    for start in range(0, len(games.a), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        block, matchups = games[rows], games.matchups[rows]
         chance = sigmoid(block.logits(parameters))
         residual = block.weight * (block.score - chance)
         curvature = block.weight * chance * (1 - chance)
-        gradient[:n] += block.by_player(residual, -1)
+        np.add.at(by_matchup[0], matchups, residual)
+        np.add.at(by_matchup[1], matchups, curvature)
         gradient[n:] += block.features @ residual
-        met = block.by_matchup(curvature)
-        met = met + met.T
-        information[:n, :n] += np.diag(met.sum(axis=1)) - met
-        for row, weighted in enumerate(block.features * curvature, n):
-            information[row, :n] += block.by_player(weighted, -1)
-            information[row, n:] += block.features @ weighted
-    information[:n, n:] = information[n:, :n].T
+        for at, feature in enumerate(block.features):
+            weighted = feature * curvature
+            np.add.at(by_matchup[2 + at], matchups, weighted)
+            information[n + at, n:] += block.features @ weighted
+    tables = by_matchup.reshape(-1, n, n)
+    signed, met = tables.sum(axis=2) - tables.sum(axis=1), tables[1] + tables[1].T
+    gradient[:n] = signed[0]
+    information[:n, :n] = np.diag(met.sum(axis=1)) - met
+    information[n:, :n], information[:n, n:] = signed[2:], signed[2:].T
     return gradient, information
-
-
-def _blocks(games: Games) -> Iterator[Games]:
-    rows = max(_BLOCK_ROWS, games.players**2)
-    return (games[start : start + rows] for start in range(0, len(games.a), rows))
 
 
 def _priors(games: Games, strength_sd: float, slope_sd: float) -> tuple[Floats, Floats]:

@@ -1,24 +1,22 @@
-"""Sums within clusters, from which cluster-robust variances are built."""
+"""Sums within clusters of games, from which cluster-robust variances are built."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from paribus.stats.arrays import Floats, Ints, ratio, totals
+from paribus.stats.arrays import Floats, Ints, both, ratio, totals
+from paribus.stats.bradley_terry import Games
 
-# Each row adds its value to one column. A game has an entry for each of its two players.
-Entry = tuple[Ints, Floats]
-
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS = 1 << 16
 # A cluster that touches few of the columns is quicker to multiply out entry by entry.
 _SPARSE_SHARE = 1 / 6
 
 
 @dataclass(frozen=True)
 class ClusterCounts:
-    """How many clusters reach each column.
+    """How many clusters each player has games in.
 
     `effective` is lower than `distinct` when a few clusters carry most of the weight (Kish).
     """
@@ -38,98 +36,109 @@ class ClusterCounts:
 
 @dataclass(frozen=True)
 class Clusters:
-    """`labels` gives each row's cluster as a small integer."""
+    """`labels` gives the cluster of each of `games`, as a small integer."""
 
     labels: Ints
+    games: Games
 
-    def count(self, weights: Sequence[Entry], width: int) -> ClusterCounts:
-        distinct, total, squares = np.zeros((3, width))
-        for columns, values in self._blocks(weights, width):
-            if _is_sparse(len(columns), width):
-                columns, values = _merged(columns, values)
-                distinct += totals(columns, None, width)
-                total += totals(columns, values, width)
-                squares += totals(columns, values**2, width)
-            else:
-                table = _table(columns, values, width)
-                distinct += np.count_nonzero(table, axis=0)
-                total += table.sum(axis=0)
-                squares += np.einsum("ij,ij->j", table, table)
-        return ClusterCounts(distinct, ratio(total**2, squares))
+    @cached_property
+    def counts(self) -> ClusterCounts:
+        games, n = self.games, self.games.players
+        kind = np.min_scalar_type(len(self._sizes) * n)
+        labels = self.labels.astype(kind)
+        sides = (side.astype(kind) * len(self._sizes) + labels for side in (games.a, games.b))
+        cells = np.concatenate(list(sides))
+        cells.sort()
+        # A run of equal cells is one player's games in one cluster; most runs are of one.
+        repeats = np.flatnonzero(cells[1:] == cells[:-1])
+        player = (cells[repeats] // len(self._sizes)).astype(np.intp)
+        distinct = games.played - totals(player, None, n)
+        if games.weight.min() < games.weight.max():
+            squares = np.diag(self._within(games.weight, 1, None))
+            return ClusterCounts(distinct, ratio(games.total_weight**2, squares))
+        earlier = repeats + 1 - np.searchsorted(cells, cells[repeats])
+        squares = games.played + 2 * totals(player, earlier.astype(float), n)
+        return ClusterCounts(distinct, ratio(games.played**2, squares))
 
-    def cross_products(
-        self, entries: Sequence[Entry], width: int, shared: Iterable[Floats] = ()
-    ) -> Floats:
-        """The sum over clusters of the outer product of their totals: a sandwich's meat.
+    def meat(self, residual: Floats, features: Floats, own: Floats | None = None) -> Floats:
+        """The sum over clusters of the outer product of their scores.
 
-        The first `width` columns are those of `entries`. Each of `shared` is one more column,
-        to which every row adds.
+        A game adds its `residual` to the column of player a, and takes it from that of b. With
+        `own`, a second set of columns follows, in which it adds that to player a. Last comes a
+        column for each feature, to which it adds the residual times the feature.
         """
+        within, with_features = both(
+            lambda: self._within(residual, -1, own),
+            lambda: self._with_features(residual, features, own),
+            rows=len(residual),
+        )
+        across, among = with_features
+        return np.block([[within, across.T], [across, among]])
+
+    def _within(self, values: Floats, sign_for_b: int, own: Floats | None) -> Floats:
+        n = self.games.players
+        width, entries = (n, 2) if own is None else (2 * n, 3)
+        # Two bytes a player keep these scattered reads in the processor's cache.
+        sides = np.stack([self.games.a, self.games.b], dtype=np.int16, casting="unsafe")
         half = np.zeros((width, width))
-        for columns, values in self._blocks(entries, width):
-            if _is_sparse(len(columns), width):
-                np.add.at(half.ravel(), columns.ravel() * (width + 1), values.ravel() ** 2 / 2)
-                for at in range(1, len(columns)):
-                    cells, products = columns[at] * width + columns[:at], values[at] * values[:at]
-                    np.add.at(half.ravel(), cells.ravel(), products.ravel())
-            else:
-                table = _table(columns, values, width)
-                half += table.T @ table / 2
-        height = len(self._sizes)
-        rest = np.array([totals(self.labels, one, height) for one in shared]).reshape(-1, height)
-        across = np.zeros((len(rest), width))
-        for sums, by_cluster in zip(across, rest, strict=True):
-            by_row = by_cluster.take(self.labels)
-            sums += sum(totals(columns, values * by_row, width) for columns, values in entries)
-        return np.block([[half + half.T, across.T], [across, rest @ rest.T]])
+        for rows in self._blocks(entries, width):
+            a, b, value = sides[0].take(rows), sides[1].take(rows), values.take(rows)
+            parts = [(a, value), (b, sign_for_b * value)]
+            if own is not None:
+                parts.append((a + n, own.take(rows)))
+            columns = np.concatenate([part[0] for part in parts], dtype=np.intp)
+            _add_half_products(half, columns, np.concatenate([part[1] for part in parts]))
+        return half + half.T
+
+    def _with_features(
+        self, residual: Floats, features: Floats, own: Floats | None
+    ) -> tuple[Floats, Floats]:
+        games, height = self.games, len(self._sizes)
+        sums = np.empty((len(features), height))
+        across = np.empty((len(features), games.players * (1 if own is None else 2)))
+        for at, feature in enumerate(features):
+            sums[at] = totals(self.labels, residual * feature, height)
+            by_row = sums[at].take(self.labels)
+            if own is not None:
+                across[at, games.players :] = totals(games.a, own * by_row, games.players)
+            by_row *= residual
+            across[at, : games.players] = games.by_player(by_row, -1)
+        return across, sums @ sums.T
 
     @cached_property
     def _sizes(self) -> Ints:
         return np.bincount(self.labels)
 
-    @cached_property
-    def _rows_by_size(self) -> list[Ints]:
-        """For each size of cluster, the rows' positions as an array of [size, clusters]."""
+    def _blocks(self, entries: int, width: int) -> Iterator[Ints]:
+        """The rows of equally large clusters, a few at a time, as arrays of [size, clusters]."""
         # Sorting a label packed with its position is several times faster than argsort.
-        order = np.sort(self.labels.astype(np.int64) << 32 | np.arange(len(self.labels)))
+        order = self.labels.astype(np.int64) << 32
+        order |= np.arange(len(order))
+        order.sort()
         order &= 0xFFFFFFFF
-        sizes, starts = self._sizes, np.cumsum(self._sizes) - self._sizes
-        return [
-            order[starts[sizes == size] + np.arange(size)[:, None]]
-            for size in np.flatnonzero(np.bincount(sizes)[1:]) + 1
-        ]
-
-    def _blocks(self, entries: Sequence[Entry], width: int) -> Iterator[Entry]:
-        """Columns and values as arrays of [entries in a cluster, clusters], a few at a time."""
-        for rows in self._rows_by_size:
-            depth = len(rows) * len(entries)
+        starts = np.cumsum(self._sizes) - self._sizes
+        sizes: list[int] = (np.flatnonzero(np.bincount(self._sizes)[1:]) + 1).tolist()
+        for size in sizes:
+            depth, firsts = size * entries, starts[self._sizes == size]
             cells = depth if _is_sparse(depth, width) else max(depth, width)
             step = max(_BLOCK_CELLS // cells, width)
-            for start in range(0, rows.shape[1], step):
-                block = rows[:, start : start + step]
-                yield (
-                    np.concatenate([columns.take(block) for columns, _ in entries]),
-                    np.concatenate([values.take(block) for _, values in entries]),
-                )
+            for start in range(0, len(firsts), step):
+                yield order.take(firsts[start : start + step] + np.arange(size)[:, None])
 
 
 def _is_sparse(entries: int, width: int) -> bool:
     return entries < _SPARSE_SHARE * width
 
 
-def _table(columns: Ints, values: Floats, width: int) -> Floats:
-    """Totals as an array of [clusters, columns]."""
-    height = columns.shape[1]
-    cells = columns + np.arange(height) * width
-    return totals(cells.ravel(), values.ravel(), height * width).reshape(height, width)
-
-
-def _merged(columns: Ints, values: Floats) -> Entry:
-    """Flat arrays in which a cluster's entries for one column are summed into the first."""
-    for at in range(len(columns) - 1, 0, -1):
-        same = columns[:at] == columns[at]
-        repeated = np.flatnonzero(same.any(axis=0))
-        values[same[:, repeated].argmax(axis=0), repeated] += values[at, repeated]
-        values[at, repeated] = 0
-    kept = np.flatnonzero(values)
-    return columns.take(kept), values.take(kept)
+def _add_half_products(half: Floats, columns: Ints, values: Floats) -> None:
+    """Add a matrix that, with its transpose, makes the outer products of [entries, clusters]."""
+    width, (entries, clusters) = len(half), columns.shape
+    if _is_sparse(entries, width):
+        np.add.at(half.ravel(), columns.ravel() * (width + 1), values.ravel() ** 2 / 2)
+        for at in range(1, entries):
+            cells, products = columns[at] * width + columns[:at], values[at] * values[:at]
+            np.add.at(half.ravel(), cells.ravel(), products.ravel())
+    else:
+        cells = columns + np.arange(clusters) * width
+        table = totals(cells.ravel(), values.ravel(), clusters * width).reshape(clusters, width)
+        half += table.T @ table / 2

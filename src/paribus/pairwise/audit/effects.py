@@ -98,10 +98,7 @@ class Outcomes:
         games = _against_opponents(rows, np.vstack([gaps, *means, np.ones(rows.height)]))
         solution = fit(games, games.players - 1, strength_sd=_STRENGTH_SD, slope_sd=10)
         residual = games.score - sigmoid(games.logits(solution.parameters))
-        scores = list(games.features * residual)
-        meat = Clusters(_integers(rows["cluster"])).cross_products(
-            [(games.a, residual)], games.players, scores
-        )
+        meat = Clusters(_integers(rows["cluster"]), games).meat(residual, games.features)
         at = slice(games.players, games.players + len(gaps))
         covariance = solution.inverse @ meat @ solution.inverse * prompts / (prompts - 1)
         covariance = (covariance + solution.prior_variance)[at, at]

@@ -68,7 +68,8 @@ def fit_each_model(contest: Contest, regression_of: Callable[[Ints], Regression]
         value[model], slopes[model], from_prior[model] = alone.rate, alone.slope, alone.from_prior
         influence[rows], chance[rows] = alone.influence, alone.chance
     counts = contest.counts
-    covariance = contest.prompts.cross_products([(games.a, influence)], n)
+    covariance = contest.prompts.meat(influence, games.features[:0])
+    covariance *= np.outer(contest.candidates, contest.candidates)
     covariance = covariance * np.outer(counts.inflation, counts.inflation) + np.diag(from_prior)
     fitted = games.mean_score(chance)
     rates = Rates(value, covariance, counts.freedom, counts.effective, fitted, contest.baseline)

@@ -8,7 +8,7 @@ import numpy as np
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.estimators.own_slopes import OwnSlopes, own_slopes
-from paribus.stats.arrays import Floats, ratio, sigmoid, totals
+from paribus.stats.arrays import Floats, both, ratio, sigmoid, totals
 from paribus.stats.bradley_terry import SLOPE_PRIOR_SD, Fit, Games, fit
 from paribus.stats.rates import Rates
 
@@ -90,7 +90,9 @@ class Solution:
             if self.fixed is not None:
                 moved = bread @ self.own.pull.T
                 covariance += moved @ np.array(slopes.covariance) @ moved.T
-        expected = np.where(contest.uncredited, self.games.score, self._chance)
+        expected = self._chance
+        if contest.uncredited.any():
+            expected = np.where(contest.uncredited, self.games.score, expected)
         return Rates(
             self._value,
             covariance,
@@ -135,14 +137,13 @@ class Solution:
     @cached_property
     def _meat(self) -> Floats:
         """Over the strengths' scores, any uncredited rows' influence, and the slopes' scores."""
-        games, n = self.contest.games, self.games.players
-        entries = [(games.a, self._residual), (games.b, -self._residual)]
+        games, influence = self.contest.games, None
         if (outside := self.contest.uncredited).any():
             outcome = np.where(outside, games.score, self._at_equal_style[games.a])
             share = games.weight / games.total_weight[games.a]
-            entries.append((games.a + n, share * (outcome - self._value[games.a])))
-        slope_scores = (self._residual * gaps for gaps in games.features[: len(self.fit.slopes)])
-        return self.contest.prompts.cross_products(entries, n * (len(entries) - 1), slope_scores)
+            influence = share * (outcome - self._value[games.a])
+        features = games.features[: len(self.fit.slopes)]
+        return self.contest.prompts.meat(self._residual, features, influence)
 
     def _sandwich(self, bread: Floats, on_uncredited: Floats | int) -> Floats:
         n = self.games.players
@@ -157,7 +158,13 @@ def solve(
 ) -> Solution:
     """Fit strengths and slopes, by default to the games that earn credit."""
     games = contest.credited if games is None else games
-    return Solution(contest, games, fit(games, contest.baseline, slope_sd=slope_sd))
+    # The counts are needed next, and can be taken meanwhile.
+    fitted, _ = both(
+        lambda: fit(games, contest.baseline, slope_sd=slope_sd),
+        lambda: contest.counts,
+        len(games.a),
+    )
+    return Solution(contest, games, fitted)
 
 
 def solve_under(contest: Contest, slopes: Slopes) -> Solution:

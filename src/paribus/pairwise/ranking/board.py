@@ -8,7 +8,6 @@ import polars as pl
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.ranking import flags
 from paribus.pairwise.ranking.method import Scored
-from paribus.pairwise.style import has_counts
 from paribus.stats.arrays import Floats, logit, ratio, totals
 
 BOARD_COLUMNS = (
@@ -73,14 +72,13 @@ def raw_win_rates(contest: Contest) -> Floats:
 
 def _mean_lengths(contest: Contest) -> Floats:
     games = contest.games
-    characters, answers = np.zeros(games.players), np.zeros(games.players)
-    if has_counts(contest.rows, "length"):
-        for name, players in (("length_a", games.a), ("length_b", games.b)):
-            if name in contest.rows:
-                lengths = contest.column(name)
-                known = ~np.isnan(lengths)
-                characters += totals(players, np.where(known, lengths, 0), games.players)
-                answers += totals(players, known, games.players)
+    characters, answers = np.zeros(games.players), games.played.copy()
+    for name, players in (("length_a", games.a), ("length_b", games.b)):
+        lengths = contest.column(name) if name in contest.rows else np.full(len(players), np.nan)
+        if (unknown := np.isnan(lengths)).any():
+            answers -= totals(players, unknown, games.players)
+            lengths = np.where(unknown, 0, lengths)
+        characters += totals(players, lengths, games.players)
     return ratio(characters, answers, np.nan)
 
 
