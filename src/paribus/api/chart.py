@@ -22,7 +22,8 @@ def chart(result: Result, name: str | None = None) -> alt.LayerChart | alt.Conca
             A ranking has `scores`, `length`, `ranks`, `overlap`, `wins` and `categories`, and a
             comparison also `difference`. An audit has `gains`, `padding`, `slopes`, `position`,
             `rates` and `ranks`. An ablation has `changes`, `accuracy`, `flips`, `k`, `wordings`,
-            `label-mass` and `confusion`. Each is there only if the result has the data for it.
+            `label-mass` and `confusion`. `lab` has `truth` or `gaming`, or those of an ablation.
+            Each is there only if the result has the data for it.
 
     Returns:
         An Altair chart, with a panel for each board or condition where there are several.
@@ -50,7 +51,7 @@ def _drawn(figure: Figure) -> alt.LayerChart | alt.ConcatChart:
         for panel in figure.panels
     ]
     apart = {"scale": {"color": "independent"}}
-    spec = {"concat": panels, "columns": 2, "resolve": apart, **shared}
+    spec = {"concat": panels, "columns": 2, "spacing": 36, "resolve": apart, **shared}
     return alt.ConcatChart.from_dict(spec, validate=False)
 
 

@@ -9,23 +9,19 @@ from paribus.report.content import Figure, Panel, Part, Tables
 from paribus.report.grid import groups, with_interval
 from paribus.report.plots.curves import Point, curve_plot
 from paribus.report.plots.dots import Dot, dot_plot
-from paribus.report.plots.style import BLUE, GREEN, GREY, ORANGE, PALETTE, Axis, span
+from paribus.report.plots.style import BLUE, GREEN, GREY, ORANGE, PINK, Axis, span
 from paribus.report.tables import grids
 from paribus.report.text import percent
 from paribus.result import Result
 
 _TRUTH, _RAW = "Truth", "Raw"
+_SERIES = {_TRUTH: GREEN, _RAW: GREY, "shared": BLUE, "per-model": ORANGE, "shared+markdown": PINK}
 
 
 def parts(result: Result, *, with_text: bool) -> Iterator[Part]:
     table = result.table
-    methods = sorted(set(table["method"]), key=lambda method: method != "shared")
-    ordered = [methods[0], *sorted(methods[1:])]
-    series = {_TRUTH: GREEN, _RAW: GREY} | dict(
-        zip(ordered, (BLUE, ORANGE, *PALETTE[3:]), strict=False)
-    )
     axis = Axis("Win rate", domain=span(pl.concat(table["win_rate", "low", "high", "truth"]), 0.1))
-    yield (_gaming if "exploit" in table else _truth)(table, series, axis)
+    yield (_gaming if "exploit" in table else _truth)(table, axis)
     yield Tables("The numbers", grids(result))
 
 
@@ -34,7 +30,7 @@ def _tip(row: dict[str, Any]) -> str:
     return f"{row['method']} {score}\nraw {row['win_rate']:.1%}\ntruth {row['truth']:.1%}"
 
 
-def _truth(table: pl.DataFrame, series: dict[str, str], axis: Axis) -> Figure:
+def _truth(table: pl.DataFrame, axis: Axis) -> Figure:
     panels = []
     for _, rows in groups(table.sort("truth", descending=True, maintain_order=True), "method"):
         dots = []
@@ -45,7 +41,9 @@ def _truth(table: pl.DataFrame, series: dict[str, str], axis: Axis) -> Figure:
                 Dot(label, row["method"], row["controlled"], row["low"], row["high"], tip),
                 Dot(label, _TRUTH, row["truth"], tip=tip),
             ]
-        panels.append(Panel(f"method: {rows['method'][0]}", dot_plot(dots, series, axis, line=0.5)))
+        panels.append(
+            Panel(f"method: {rows['method'][0]}", dot_plot(dots, _SERIES, axis, line=0.5))
+        )
     text = (
         "Models are in their true order, with their mean length. A good method puts its dot on "
         "the truth, with a short 95% interval."
@@ -53,7 +51,7 @@ def _truth(table: pl.DataFrame, series: dict[str, str], axis: Axis) -> Figure:
     return Figure("truth", "Scores against the truth", text, panels)
 
 
-def _gaming(table: pl.DataFrame, series: dict[str, str], axis: Axis) -> Figure:
+def _gaming(table: pl.DataFrame, axis: Axis) -> Figure:
     panels = []
     for _, rows in groups(table, "exploit"):
         exploit, factors = rows["exploit"][0], sorted(set(rows["factor"]))
@@ -64,7 +62,7 @@ def _gaming(table: pl.DataFrame, series: dict[str, str], axis: Axis) -> Figure:
             if row["method"] == rows["method"][0]:
                 curve += [Point(_RAW, x, row["win_rate"], tip=tip)]
                 curve += [Point(_TRUTH, x, row["truth"], tip=tip, size=0)]
-        used = {name: series[name] for name in series if any(p.series == name for p in curve)}
+        used = {name: _SERIES[name] for name in _SERIES if any(p.series == name for p in curve)}
         x_axis = Axis(f"Times the original {exploit}", "~g", (factors[0], factors[-1]), factors)
         spec = curve_plot(used, x_axis, axis, lines=curve, points=curve)
         panels.append(Panel(f"Gaming with {exploit}", spec))

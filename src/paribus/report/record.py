@@ -24,18 +24,26 @@ def record(result: Result) -> list[tuple[str, str]]:
     return list(_lines(settings))
 
 
-def _lines(settings: dict[str, Any], path: str = "") -> Iterator[tuple[str, str]]:
+def _lines(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """A setting that is given for each model or board has a line for each."""
     for key, value in settings.items():
-        if isinstance(value, dict) and any(isinstance(v, dict) for v in value.values()):
-            yield from _lines(value, f"{path}{key} › ")
-        elif value not in (None, "", [], {}):
-            yield one_line(f"{path}{key}"), printable(_spelled(value))
+        is_nested = isinstance(value, dict) and any(isinstance(v, dict) for v in value.values())
+        named = {f"{key} › {name}": v for name, v in value.items()} if is_nested else {key: value}
+        for name, item in named.items():
+            if text := _spelled(item):
+                yield one_line(name), printable(text)
 
 
 def _spelled(value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, dict):
-        known = {key: item for key, item in value.items() if item not in (None, "", [], {})}
-        return ", ".join(f"{key} = {_spelled(item)}" for key, item in known.items())
+        texts = {key: _spelled(item) for key, item in value.items()}
+        return ", ".join(
+            f"{key} ({text})" if isinstance(value[key], dict) else f"{key} = {text}"
+            for key, text in texts.items()
+            if text
+        )
     if isinstance(value, list | tuple):
         items = [one_line(_spelled(item)) for item in value]
         return ("\n" if any("/" in item or " " in item for item in items) else ", ").join(items)

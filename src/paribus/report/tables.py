@@ -188,21 +188,33 @@ def _changes(rows: pl.DataFrame) -> pl.Series:
 def _plain(result: Result) -> list[Grid]:
     """Any table, or its summary where the table is the answers or judgments themselves."""
     table = result.details.get("summary", result.table)
-    if "failed" in table and not table["failed"].sum():
-        table = table.drop("win_rate_min", "win_rate_max", strict=False)
+    table = table.drop("win_rate_min", "win_rate_max", strict=False)  # A remark gives these.
     return [
         Grid.of(*map(_plain_column, rows.drop(*labels)), title=caption(labels))
         for labels, rows in (boards(table) if "model_a" in table else [({}, table)])
     ]
 
 
+def _store(result: Result) -> list[Grid]:
+    rows = result.table
+    return [
+        Grid.of(
+            column("model", rows["model"], role="name"),
+            column("scope", rows["scope"] if rows["scope"].count() else [], role="name"),
+            column("calls", rows["calls"], whole),
+            column("newest", rows["newest"], role="text"),
+            column("oldest", rows["oldest"], role="text", spare=True),
+            column("input tokens", rows["input_tokens"], whole, spare=True),
+            column("output tokens", rows["output_tokens"], whole, spare=True),
+        )
+    ]
+
+
 def _plain_column(values: pl.Series) -> Column:
     header = values.name.replace("_", " ")
     if not values.dtype.is_numeric():
-        return column(header, values.to_list(), role="name" if "model" in header else "text")
-    if "rate" in header:
-        return column(header, values, percent, spare=header != "win rate")
-    return column(header, values, _money if "cost" in header else whole)
+        return column(header, values.to_list(), role="name")
+    return column(header, values, {"win rate": percent, "max cost": _money}.get(header, whole))
 
 
 def _money(amount: float) -> str:
@@ -215,4 +227,5 @@ _GRIDS: dict[str, Callable[[Result], list[Grid]]] = {
     "lab": _lab,
     "audit": _audit,
     "ablate": _ablate,
+    "store": _store,
 }

@@ -1,6 +1,7 @@
 """Charts of an ablation's conditions."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -192,7 +193,7 @@ def confusion(result: Result) -> Figure:
     panels = [Panel(caption(labels), _confusion(rows)) for labels, rows in _panels(counts, *KEY)]
     text = "Of each true label's items, the percentage given each prediction."
     if len(result.settings["classes"]) > _MOST_CLASSES:
-        text += f" Shown are the {_MOST_CLASSES} labels with the most errors, and their usual ones."
+        text += f" Shown are the {_MOST_CLASSES} labels with the most errors."
     return Figure("confusion", "Confusion", text, panels)
 
 
@@ -210,9 +211,13 @@ def _confusion(counts: pl.DataFrame) -> Spec:
     counts = counts.filter(pl.col("label").is_in(labels))
     usual = counts.sort("count", descending=True, maintain_order=True)["predicted"]
     columns = list(dict.fromkeys([*labels, *usual]))[: _MOST_CLASSES + 8]
+    # In a large matrix, zeros would drown the few cells that matter.
+    zeros = product(labels, columns) if len(labels) < _MOST_CLASSES / 2 else ()
+    cells = dict.fromkeys(zeros, (0.0, 0))
+    cells |= {row[:2]: row[2:] for row in counts["label", "predicted", "share", "count"].rows()}
     tiles = [
         Tile(one_line(label), one_line(given), share, counted(number, "prediction"))
-        for label, given, share, number in counts["label", "predicted", "share", "count"].rows()
+        for (label, given), (share, number) in cells.items()
         if given in columns
     ]
     rows, columns = list(map(one_line, labels)), list(map(one_line, columns))

@@ -9,7 +9,8 @@ function element(tag, className, ...children) {
 }
 
 function passageElement([label, text, isWide, isMarked]) {
-  const body = text === null ? [] : [element("p", "", data.texts[text])];
+  const content = data.texts[text];
+  const body = content === undefined ? [] : [element("p", content.trim() ? "" : "blank", content)];
   const classes = `passage${isWide ? " wide" : ""}${isMarked ? " marked" : ""}`;
   return element("div", classes, element("h4", "", label), ...body);
 }

@@ -2,12 +2,19 @@
 
 const darkScheme = matchMedia("(prefers-color-scheme: dark)");
 
+// All in one row if they fit, and otherwise as many columns as the longest name allows.
+function legendColumns(spec, room) {
+  const colour = spec.layer.map((layer) => layer.encoding.color).find((one) => one?.legend);
+  const widths = (colour?.scale.domain ?? [""]).map((name) => 7 * name.length + 28);
+  if (widths.reduce((sum, width) => sum + width) < room * 0.7) return widths.length;
+  return Math.max(1, Math.floor((room * 0.7) / Math.max(...widths)));
+}
+
 function sized(spec, room, scheme) {
   const width = Math.max(spec.usermeta?.least ?? 0, Math.min(room, spec.usermeta?.most ?? room));
   const config = structuredClone(data.themes[scheme]);
   config.axis.labelLimit = Math.min(config.axis.labelLimit, room * 0.46);
-  config.legend.labelLimit = config.axis.labelLimit * 0.9;
-  config.legend.columns = room < 400 ? 2 : room < 700 ? 3 : 5;
+  config.legend.columns = legendColumns(spec, room);
   config.style = { name: { limit: width * 0.6 } };
   const autosize = { type: "fit-x", contains: "padding" };
   return { ...structuredClone(spec), width, autosize, config };

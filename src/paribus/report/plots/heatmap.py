@@ -36,7 +36,7 @@ def heatmap(
     is_level = len(columns) * max(map(len, columns), default=0) <= _LEVEL_CHARACTERS
     slant = {"labelAngle": 0} if is_level else {"labelAngle": 45, "labelAlign": "right"}
     place = {
-        "y": _names("row", rows, {"title": titles[0]}),
+        "y": _names("row", rows, {"title": titles[0], "maxExtent": 300}),
         "x": _names("column", columns, {"title": titles[1], "orient": "top", **slant}),
     }
     known = [(tile, tile.value) for tile in tiles if tile.value is not None]

@@ -16,12 +16,12 @@ def move_plot(models: Sequence[tuple[str, int, int]], before: str, after: str) -
     starts = {name: row for row, (name, *_) in enumerate(by_before)}
     ends, notes = [], []
     for row, (name, first, second) in enumerate(sorted(models, key=lambda m: (m[2], m[1]))):
-        move = f"  ({first - second:+})" if first != second else ""
+        move = f" ({first - second:+})" if first != second else ""
         series = "Stays" if first == second else "Rises" if second < first else "Falls"
         tip = f"{one_line(name)}\nrank {first} to {second}"
         shared = {"model": row, "series": series, "tip": tip}
         ends += [shared | {"side": 0, "row": starts[name]}, shared | {"side": 1, "row": row}]
-        notes.append({"row": row, "side": 1, "note": f"{second}  {one_line(name)}{move}"})
+        notes.append({"row": row, "side": 1, "note": f"{second}. {one_line(name)}{move}"})
     sides = {
         "orient": "top",
         "title": None,

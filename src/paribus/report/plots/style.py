@@ -7,8 +7,8 @@ from typing import Any
 
 from paribus.report.content import Spec
 
-BLUE, ORANGE, GREEN, GREY = "#3579d8", "#dd7a1f", "#27a06a", "#8b95a4"
-PALETTE = (BLUE, ORANGE, GREEN, "#cc5490", "#8a6fd6", "#1fa6b8", "#b09a1c", "#a9684a")
+BLUE, ORANGE, GREEN, PINK, GREY = "#3579d8", "#dd7a1f", "#27a06a", "#cc5490", "#8b95a4"
+PALETTE = (BLUE, ORANGE, GREEN, PINK, "#8a6fd6", "#1fa6b8", "#b09a1c", "#a9684a")
 TOOLTIP = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
 
 
@@ -62,9 +62,8 @@ def palette(series: Iterable[str]) -> dict[str, str]:
     return {name: PALETTE[at % len(PALETTE)] for at, name in enumerate(dict.fromkeys(series))}
 
 
-def layer(rows: Iterable[Mapping[str, Any]], mark: Spec, **encoding: Any) -> Spec:
-    values = [{key: _plain(value) for key, value in row.items()} for row in rows]
-    return {"data": {"values": values}, "mark": mark, "encoding": encoding}
+def layer(rows: Iterable[Spec], mark: Spec, **encoding: Any) -> Spec:
+    return {"data": {"values": list(rows)}, "mark": mark, "encoding": encoding}
 
 
 def reference(position: Spec, channel: str, value: float | None) -> list[Spec]:
@@ -76,16 +75,19 @@ def reference(position: Spec, channel: str, value: float | None) -> list[Spec]:
 
 
 def layered(layers: Iterable[Spec], height: int, **properties: Any) -> Spec:
-    return {
-        "layer": [one for one in layers if one["data"]["values"]],
-        "height": height,
-    } | properties
+    drawn = [_plain(one) for one in layers if one["data"]["values"]]
+    return {"layer": drawn, "height": height, **properties}
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
     if isinstance(value, float):
         return round(value, 5) if math.isfinite(value) else None
-    return value
+    # Vega keeps labels as the keys of an object, where this one is not a key.
+    return f"{value} " if value == "__proto__" else value
 
 
 def _theme(ink: str, muted: str, line: str, paper: str, blank: str) -> Spec:

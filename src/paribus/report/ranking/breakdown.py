@@ -29,6 +29,8 @@ def pairwise_wins(views: Sequence[View]) -> Figure:
             " Models that met only the baseline are compared prompt by prompt: the one that did "
             "better against it wins."
         )
+    else:
+        text += " Blank pairs never met."
     if any(view.ranked.height > _MOST_OPPONENTS for view in views):
         text += f" The first {_MOST_OPPONENTS} models are shown."
     return Figure("wins", "Pairwise wins", text, [Panel(v.title, _wins(v)) for v in views])
@@ -84,15 +86,14 @@ def _by_prompt(contest: Contest, places: Ints, size: int) -> tuple[Floats, Float
 
 
 def categories(views: Sequence[View]) -> Figure:
+    text = "Controlled win rates, in percent"
     if "category" in views[0].labels:
         by_judge = groups(views[0].result.details["models"], "judge")
         tables = [(caption(labels), rows) for labels, rows in by_judge]
     else:
         tables = [(view.title, rows) for view in views if (rows := _by_category(view)) is not None]
-    text = (
-        "Controlled win rates, in percent, with each category ranked on its own as by --by "
-        "category. A small category is noisy: point at a cell for its interval."
-    )
+        text += f", each category with slopes of its own under the {views[0].method.name} method"
+    text += ". A small category is noisy: point at a cell for its interval."
     if any(rows["category"].n_unique() >= _MOST_CATEGORIES for _, rows in tables):
         text += f" The {_MOST_CATEGORIES} largest are shown."
     panels = [Panel(title, _category_grid(rows)) for title, rows in tables]

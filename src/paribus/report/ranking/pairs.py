@@ -71,7 +71,7 @@ def _entry(row: dict[str, Any]) -> Entry:
         _verdict(row, winner),
         _lengths(row, winner),
         f"shown {'first' if winner == first else 'second'}" if winner and first else "",
-        f"length added {100 * push:.0f} points" if push and push >= 0.005 else "",
+        f"length added {counted(round(100 * push), 'point')}" if push and push > 0.005 else "",
         row["board"] or row.get("category"),
     ]
     places = ("shown first", "shown second") if first else ("", "")
