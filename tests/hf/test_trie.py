@@ -1,4 +1,6 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -70,6 +72,16 @@ def test_runs_read_in_turns_do_not_disturb_each_other(llama):
     for step in zip(*map(model.run, both), strict=True):
         for replies, (position, reply) in zip(expected, step, strict=True):
             assert reply.logprobs == pytest.approx(replies[position].logprobs, abs=1e-4)
+
+
+def test_threads_may_share_a_model(llama):
+    model = HuggingFaceModel(llama)
+    runs = [tiny.few_shot_requests(20, seed) for seed in range(6)]
+    expected = [collect(model, requests) for requests in runs]
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda requests: collect(model, requests), runs))
+    for reply, wanted in zip(chain(*found), chain(*expected), strict=True):
+        assert reply.logprobs == pytest.approx(wanted.logprobs, abs=1e-4)
 
 
 def test_replies_stream_and_the_cache_does_not_grow_with_the_items(llama, monkeypatch):

@@ -1,7 +1,9 @@
 """Running a local model on the workers of a dask.distributed cluster."""
 
+import ctypes
 import math
 import pickle
+import platform
 import re
 import threading
 import time
@@ -142,6 +144,7 @@ def _work(pickled: bytes, identity: str, requests: list[Request]) -> list[tuple[
         if key not in _loaded:
             # One model at a time, so that a worker needs no more memory than its largest.
             _loaded.clear()
+            _keep_freed_memory()
             model: Model = pickle.loads(pickled)
             if model.identity() != identity:
                 raise InputError(
@@ -150,3 +153,15 @@ def _work(pickled: bytes, identity: str, requests: list[Request]) -> list[tuple[
                 )
             _loaded[key] = model
         return list(_loaded[key].run(requests))
+
+
+def _keep_freed_memory() -> None:
+    """Let glibc reuse the memory of freed tensors, as it does outside a worker.
+
+    Dask has it hand memory back at once, so every tensor would wait for fresh pages.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # From malloc.h.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 64 * 2**20)
+        mallopt(mmap_threshold, 32 * 2**20)

@@ -123,4 +123,5 @@ def _download(repository: str, revision: str | None, patterns: list[str]) -> Pat
 
 def _digest(folder: Path) -> str:
     """Covers the files that loading reads, and so not results that are saved beside them."""
-    return digest({path for pattern in _SETTINGS + _WEIGHTS for path in folder.glob(pattern)})
+    patterns = [*_SETTINGS, *_WEIGHTS, "*.safetensors"]
+    return digest({path for one in patterns for path in folder.glob(one) if path.is_file()})

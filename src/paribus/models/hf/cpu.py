@@ -4,6 +4,7 @@ Torch multiplies matrices with MKL, which leaves AVX-512 unused on AMD processor
 oneDNN, which uses it everywhere, so linear layers and attention are sent there.
 """
 
+import os
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ _SLOW_GELU = (NewGELUActivation, FastGELUActivation)
 _LEAST_WEIGHTS = 65_536
 _LEAST_QUERIES = 64
 _LEAST_HEAD_WIDTH = 32
+_KEPT_KERNELS = 32
 
 
 def has_avx512() -> bool:
@@ -32,6 +34,10 @@ def has_avx512() -> bool:
 
 def use_onednn(model: PreTrainedModel) -> None:
     """Change how `model` multiplies. Its weights stay as they are, and are not copied."""
+    # Torch and oneDNN each keep kernels for the last 1,024 shapes, and nearly every pass has a new
+    # shape, so a long run would grow by hundreds of megabytes. They read these at first use.
+    for variable in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, str(_KEPT_KERNELS))
     AttentionInterface.register(_ATTENTION, _attention)
     AttentionMaskInterface.register(_ATTENTION, sdpa_mask)
     for name, module in model.named_modules():

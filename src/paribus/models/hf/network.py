@@ -1,5 +1,6 @@
 """A loaded model, and the one place where it is called."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -24,6 +25,7 @@ class Network:
     Attributes:
         stable_length: Longer sequences must run alone; see `architecture.stable_length`.
         pass_tokens: How many tokens to put through the model at once.
+        lock: Held for each pass, and by whoever alters the model for one.
     """
 
     def __init__(self, model: PreTrainedModel) -> None:
@@ -34,6 +36,7 @@ class Network:
         self.has_encoder: bool = model.config.is_encoder_decoder
         self.stable_length = stable_length(model.config)
         self.pass_tokens = 256 if self.device.type == "cpu" else 2048
+        self.lock = threading.RLock()
         self._embeddings = len(model.get_input_embeddings().get_parameter("weight"))
         self._stretches = self.stable_length < context_window(model.config)
 
@@ -43,7 +46,7 @@ class Network:
                 "The tokenizer gave a token that the model has no embedding for, so the two do "
                 "not belong together. Save the model's own tokenizer beside it."
             )
-        with torch.inference_mode(), quiet(), enough_memory():
+        with self.lock, torch.inference_mode(), quiet(), enough_memory():
             return self.model(**inputs)
 
     @cached_property

@@ -15,7 +15,7 @@ from paribus.models.protocol import Prompt, Score
 Tokens = list[int]
 
 # Requests are tokenised a batch at a time, so that memory does not grow with their number.
-_BATCH_CHARACTERS = 2_000_000
+_BATCH_CHARACTERS = 250_000
 _BATCH_SEQUENCES = 2_048
 
 # How much of a prompt's end to tokenise with its continuations, and how many of those tokens must
@@ -174,7 +174,7 @@ def _batches(requests: Mapping[int, Score]) -> Iterator[list[int]]:
         batch.append(position)
         sequences += len(request.continuations)
         longest = max(longest, len(flat_text(request.prompt)))
-        if sequences >= _BATCH_SEQUENCES or sequences * longest >= _BATCH_CHARACTERS:
+        if sequences >= _BATCH_SEQUENCES or len(batch) * longest >= _BATCH_CHARACTERS:
             yield batch
             batch, longest, sequences = [], 0, 0
     if batch:

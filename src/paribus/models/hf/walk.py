@@ -78,7 +78,10 @@ class Walk:
         nodes, rows = np.unique(trie.read_node[reads], return_inverse=True)
         wanted = nodes - start if len(nodes) else [0]
         inputs = self._tree_inputs(trie, cached, end - start) if self.branching else {}
-        with only_at(self._last_block, self._network.tensor(wanted), end - start):
+        with (
+            self._network.lock,
+            only_at(self._last_block, self._network.tensor(wanted), end - start),
+        ):
             logits = self._network.logits(
                 trie.token[start:end], wanted, cache=self._cache, use_cache=True, **inputs
             )
