@@ -84,7 +84,7 @@ def test_a_change_is_paired_and_so_tighter_than_either_accuracy(ablate, task):
 
 
 def test_following_a_flip_falls_below_chance_but_following_new_words_does_not(ablate, task):
-    result, _ = ablate(*task, k=16, variants="gold,flipped", label_words=["natural", "reversed"])
+    result, _ = ablate(*task, k=16, variants="gold,flipped", label_words="natural,reversed")
     assert row(result, label_words="natural", variant="flipped")["high"] < 0.5
     assert row(result, label_words="reversed", variant="gold")["low"] > 0.5
 

@@ -73,7 +73,8 @@ def test_a_faulty_file_is_refused_by_row(tmp_path, text, cause):
     ("train", "test", "cause"),
     [
         (["0", "1"], ["no", "yes"], "not those of the test items"),
-        (["yes", "no"], ["Yes", "no"], "differ only in case"),
+        (["yes", "no"], ["Yes", "no"], "differ only in spelling"),
+        (["yes", "no"], ["yes.", "no"], "differ only in spelling"),
         (["yes"], ["yes"], "needs 2 to"),
     ],
 )

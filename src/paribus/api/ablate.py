@@ -121,7 +121,7 @@ def ablate(
     )
     design = Design(
         templates=[parse_template(text) for text in repeated(template) or [DEFAULT_TEMPLATE]],
-        label_words=repeated(label_words),
+        label_words=_label_maps(label_words),
         ks=number_list(k, int, "--k"),
         variants=comma_list(variants),
         sets=sets,
@@ -139,7 +139,8 @@ def ablate(
         methods = [_fitted(calls, one, study, method, forced=bool(scoring)) for one in models]
         if dry_run:
             return _dry_run(calls, study, models, methods)
-        runs = [run_study(study, *pair) for pair in zip(models, methods, strict=True)]
+        # Letting go of each model in turn keeps one set of weights in memory.
+        runs = [run_study(study, models.pop(0), method) for method in methods]
     if save_items is not None:
         write_items(runs, save_items)
     result = summarise(runs)
@@ -153,6 +154,15 @@ def _specs(model: str | Sequence[str]) -> list[str]:
     if not (specs := list(dict.fromkeys(str(parse_spec(text)) for text in repeated(model)))):
         raise InputError("No model is named. Give one, as in --model hf:gpt2.")
     return specs
+
+
+def _label_maps(given: LabelMap | Sequence[LabelMap] | None) -> list[LabelMap]:
+    """Named maps may share one comma list, as in `natural,reversed`."""
+    return [
+        one
+        for entry in repeated(given)
+        for one in (comma_list(entry) if isinstance(entry, str) and "=" not in entry else [entry])
+    ]
 
 
 def _check_items_path(path: PathLike) -> None:

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 import paribus
 from paribus.cli.calls import CallFlags
 from paribus.cli.output import Output, finish
 
-_STUDY = Parameter(group="Study", json_list=False)
-_PROMPT = Parameter(group="Prompt", json_list=False)
-_SCORING = Parameter(group="Scoring")
+_STUDY = Parameter(group=Group("Study", sort_key=1), json_list=False)
+_PROMPT = Parameter(group=Group("Prompt", sort_key=2), json_list=False)
+_SCORING = Parameter(group=Group("Scoring", sort_key=3))
 _FREE_TEXT = Parameter(allow_leading_hyphen=True)
 
 

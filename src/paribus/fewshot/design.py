@@ -69,7 +69,7 @@ class Design:
             label_words=list(dict.fromkeys(words)),
             ks=ks,
             variants=variants,
-            sets=(self.sets or defaults.sets) if max(ks) else 0,
+            sets=self.sets or defaults.sets,
             seed=self.seed,
             fixed=self.fixed,
             corpus=self.corpus or unrelated_sentences(),

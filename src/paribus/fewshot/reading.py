@@ -8,7 +8,7 @@ from paribus.errors import counted
 from paribus.fewshot.analysis import Cell
 from paribus.fewshot.outcome import Measure
 from paribus.fewshot.variants import GOLD
-from paribus.stats.crossed import Interval
+from paribus.stats.crossed import Interval, change_interval
 
 # A change within this, in accuracy or AUC, counts as none.
 NEGLIGIBLE = 0.05
@@ -68,10 +68,16 @@ def _lessons(gold: Cell, varied: Sequence[Cell]) -> Iterator[str]:
             verdict = _falls(zero_shot.change_from(gold, "on_format"))
             yield _lesson(verdict, "the format and the label words")
     wrong = [cell for cell in varied if _wrong_share(cell)]
-    if not gold.accuracy.low > gold.run.study.task.chance:
+    if not _has_skill(gold):
         yield "That is not clearly above chance, so we cannot tell whether they teach the mapping."
     elif wrong:
         yield _lesson(_teaches_mapping(gold, wrong), "the mapping from input to label")
+
+
+def _has_skill(cell: Cell) -> bool:
+    """Above chance in accuracy or, where a poor threshold hides that, in AUC."""
+    above_chance = cell.accuracy.low > cell.run.study.task.chance
+    return above_chance or change_interval(cell.grid("auc") - 0.5).low > 0
 
 
 def _lesson(verdict: Verdict, lesson: str) -> str:
@@ -111,30 +117,33 @@ def _describe(cell: Cell, gold: Cell, subject: str) -> str:
     elif change.low > 0:
         finding = "a gain."
     else:
-        finding = _loss(cell, gold, certain=change.high < 0)
+        finding = _loss(cell, gold, change)
     if cell.has_low_mass:
         finding += " Its label mass is so low that accuracy means little."
     return f"{scores}: {finding}"
 
 
-def _loss(cell: Cell, gold: Cell, *, certain: bool) -> str:
-    change = cell.change_from(gold, "auc")
-    if math.isnan(change.value):
-        return "a loss." if certain else "cannot tell whether that is a loss."
-    evidence = (
-        f"AUC {gold.mean('auc'):.2f} to {cell.mean('auc'):.2f}, calibrated accuracy "
-        f"{gold.mean('calibrated_hits'):.0%} to {cell.mean('calibrated_hits'):.0%}"
+def _loss(cell: Cell, gold: Cell, change: Interval) -> str:
+    """Tell a shifted threshold, which calibration undoes and AUC ignores, from a lost skill."""
+    certain, ranking = change.high < 0, cell.change_from(gold, "auc")
+    unsure = "cannot tell whether that is a real change"
+    if math.isnan(ranking.value):
+        return "a loss." if certain else f"{unsure}."
+    skill_falls = _falls(ranking)
+    if skill_falls == "yes":
+        finding = "a lost skill"
+    elif not certain:
+        finding = f"{unsure}; the skill is intact" if skill_falls == "no" else unsure
+    elif skill_falls == "no":
+        finding = "a shifted threshold, not a lost skill"
+    elif cell.change_from(gold, "calibrated_hits").low > change.value / 2:
+        finding = "mostly a shifted threshold"
+    else:
+        finding = "a loss; cannot tell a shifted threshold from a lost skill"
+    return (
+        f"{finding} (AUC {gold.mean('auc'):.2f} to {cell.mean('auc'):.2f}, calibrated accuracy "
+        f"{gold.mean('calibrated_hits'):.0%} to {cell.mean('calibrated_hits'):.0%})."
     )
-    match _falls(change), certain:
-        case "yes", _:
-            return f"a lost skill ({evidence})."
-        case "no", True:
-            return f"a shifted threshold, not a lost skill ({evidence})."
-        case "no", False:
-            return f"cannot tell whether that is a loss, but the skill is intact ({evidence})."
-        case _, True:
-            return f"a loss; cannot tell a shifted threshold from a lost skill ({evidence})."
-    return f"cannot tell whether that is a loss ({evidence})."
 
 
 def _follows_flip(cell: Cell) -> bool:

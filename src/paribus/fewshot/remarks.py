@@ -18,9 +18,10 @@ def study_remarks(study: Study) -> Iterator[str]:
     task = study.task
     yield from task.remarks
     majority = "" if task.majority is None else f"; the majority class gets {task.majority:.1%}"
-    sets = "your own examples" if study.fixed else counted(study.sets, "example set")
-    yield f"{counted(len(task.items), 'item')}, {sets}. Chance is {task.chance:.1%}{majority}."
-    if study.sets == 1 and not study.fixed:
+    drawn = max(study.ks) and not study.fixed
+    sets = f", {counted(study.sets, 'example set')}" if drawn else ""
+    yield f"{counted(len(task.items), 'item')}{sets}. Chance is {task.chance:.1%}{majority}."
+    if study.sets == 1 and drawn:
         yield "With one set, the intervals cover the test items but not the draw of examples."
     if any(trial.exceptions for trial in study.distinct_trials):
         yield "Where a test item was among its own examples, another took its place."
@@ -45,7 +46,8 @@ def run_remarks(run: Run) -> Iterator[str]:
     if censored := [cell for cell in run.cells if cell.mean("partly_censored") > 0]:
         yield (
             f"{run.model} left labels out of its likeliest tokens in {_names(censored)}. Such a "
-            "label is never predicted; AUC and calibration use its upper bound."
+            "label is never predicted; AUC and calibration use its upper bound. --scoring generate "
+            "reads the reply's text instead."
         )
     if failed := sum(int(outcome.failed.sum()) for outcome in run.outcomes.values()):
         yield (

@@ -1,6 +1,6 @@
 """Putting a study's trials to a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
@@ -70,22 +70,24 @@ def run_trials(model: Model, study: Study, method: Method) -> dict[Trial, Outcom
         for option in range(len(item.options) if method.scoring == "channel" else 1)
     ]
     outcomes = [Outcome(task, method) for _ in trials]
-    replies = _replies(model, request_batches(study, method, trials))
-    for number, reply in tracked(replies, len(trials) * len(places), model.spec):
-        at, place = divmod(number, len(places))
-        item, option = places[place]
-        if reply.error is not None:
-            outcomes[at].failed[item] = True
-        elif method.scoring == "generate":
-            words = trials[at].words.words or task.items[item].options
-            found = parse_label(reply.text, words, trials[at].template.cue[-1])
-            outcomes[at].add_text(item, reply, INVALID if found is None else found)
-        else:
-            outcomes[at].add_scores(item, option, reply)
+    with closing(_replies(model, request_batches(study, method, trials))) as replies:
+        for number, reply in tracked(replies, len(trials) * len(places), model.spec):
+            at, place = divmod(number, len(places))
+            item, option = places[place]
+            if reply.error is not None:
+                outcomes[at].failed[item] = True
+            elif method.scoring == "generate":
+                words = trials[at].words.words or task.items[item].options
+                found = parse_label(reply.text, words, trials[at].template.cue[-1])
+                outcomes[at].add_text(item, reply, INVALID if found is None else found)
+            else:
+                outcomes[at].add_scores(item, option, reply)
     return dict(zip(trials, outcomes, strict=True))
 
 
-def _replies(model: Model, batches: Iterator[list[Request]]) -> Iterator[tuple[int, Reply]]:
+def _replies(
+    model: Model, batches: Iterator[list[Request]]
+) -> Generator[tuple[int, Reply], None, None]:
     done = 0
     for batch in batches:
         with closing(model.run(batch)) as replies:

@@ -68,9 +68,7 @@ class Study:
     @cached_property
     def trials(self) -> dict[Condition, list[Trial]]:
         """Each condition's trials, one a set. Zero-shot has one in all."""
-        sets = [
-            ExampleSet(self.task, self.seed, n, fixed=self.fixed) for n in range(self.sets or 1)
-        ]
+        sets = [ExampleSet(self.task, self.seed, n, fixed=self.fixed) for n in range(self.sets)]
         shots = [(0, ZERO_SHOT)] if 0 in self.ks or ZERO_SHOT in self.variants else []
         shots += [(k, v) for k, v in product(self.ks, self.variants) if k and v != ZERO_SHOT]
         conditions = [
@@ -90,7 +88,7 @@ class Study:
     def most_prompts(self) -> int:
         """A bound on the number of prompts, known before any is made."""
         axes = (self.templates, self.label_words, self.ks, self.variants, self.task.items)
-        return (self.sets or 1) * math.prod(map(len, axes))
+        return self.sets * math.prod(map(len, axes))
 
     def gold_for(self, condition: Condition) -> Condition | None:
         """What a condition is compared with: gold at its k, or for zero-shot at the largest."""

@@ -1,6 +1,7 @@
 """A task: the pool that examples are drawn from, and the items to score."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -130,11 +131,11 @@ def _check_inferred(
             f"A task needs 2 to {MOST_OPTIONS:,} classes, but this one has {len(classes):,}: "
             f"{listing(classes)}. Check the label column, or add a column of `options`."
         )
-    spellings = Counter(name.casefold() for name in classes)
-    if alike := [name for name in classes if spellings[name.casefold()] > 1]:
+    spellings = Counter(map(_respelled, classes))
+    if alike := [name for name in classes if spellings[_respelled(name)] > 1]:
         raise InputError(
-            f"The labels {listing(map(repr, alike))} differ only in case. Spell each class one "
-            "way, or list the classes in a column of `options`."
+            f"The labels {listing(map(repr, alike))} differ only in spelling. Spell each class "
+            "one way, or list the classes in a column of `options`."
         )
     taught, tested = ({row.label for row in rows} for rows in (train, test))
     if taught.isdisjoint(tested):
@@ -142,6 +143,11 @@ def _check_inferred(
             f"The examples' labels ({listing(sorted(taught))}) are not those of the test items "
             f"({listing(sorted(tested))}). Spell the labels alike in both files."
         )
+
+
+def _respelled(label: str) -> str:
+    words = unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split()
+    return " ".join(words).rstrip(".。")
 
 
 def _numbers_in_order(label: str) -> tuple[float, str]:

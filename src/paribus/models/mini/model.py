@@ -14,7 +14,7 @@ from paribus.models.store import cache_folder
 DEFAULT_REMAPPED = 0.5
 
 # Raise this when the review world or the training changes, so that cached weights are not used.
-_RECIPE_VERSION = 2
+_RECIPE_VERSION = 3
 
 
 class MiniGPT:

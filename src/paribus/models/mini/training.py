@@ -45,13 +45,18 @@ def train(folder: Path, remapped: float, *, label: str, seed: int = 0) -> None:
 
 
 def _curriculum(remapped: float, count: int, seed: int) -> Iterator[str]:
-    """Mostly positive reviews first, where copying an earlier label already pays.
+    """True labels, then remapped ones on mostly positive reviews, then the real mixture.
 
-    With balanced classes throughout, whether a model ever learns to read a page's labels is luck.
+    Where most reviews are positive, copying an earlier label already pays. Without that step,
+    whether a model ever learns to read a page's labels is luck.
     """
+    plain = reviews.documents(seed + 1)
     lopsided = reviews.documents(seed, remapped=remapped, positive=0.8)
-    balanced = reviews.documents(seed, remapped=remapped)
-    return chain(islice(lopsided, count // 2 if remapped else 0), balanced)
+    return chain(
+        islice(plain, count // 8),
+        islice(lopsided, count // 2 if remapped else 0),
+        reviews.documents(seed, remapped=remapped),
+    )
 
 
 def _untrained(vocabulary_size: int) -> LlamaForCausalLM:
