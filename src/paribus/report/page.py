@@ -10,7 +10,6 @@ from typing import Any
 import jinja2
 import vl_convert
 
-from paribus import __version__
 from paribus.errors import InputError
 from paribus.formats.write import replacing
 from paribus.models.store import cache_folder
@@ -40,7 +39,7 @@ def render_page(result: Result, *, with_text: bool = True) -> str:
         has_text=bool(data["texts"]),
         with_text=with_text,
         record=record(result),
-        version=__version__,
+        version=version("paribus"),
         data=as_json(data),
         vega=_vega(),
         style=_asset("page.css"),
