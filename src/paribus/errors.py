@@ -53,6 +53,8 @@ def counted(number: int, noun: str) -> str:
 def require_choice(value: str, choices: Collection[str], what: str) -> None:
     """Refuse a `value` that is not among `choices`, suggesting the nearest."""
     if value not in choices:
+        if str(value) in choices:
+            raise InputError(f"Give the {what} {value!r} as text: {str(value)!r}.")
         near = get_close_matches(str(value), list(choices), n=1)
         hint = f" Did you mean {near[0]!r}?" if near else ""
         raise InputError(f"Unknown {what} {value!r}.{hint} Choose from: {listing(choices, 12)}.")

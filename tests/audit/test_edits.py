@@ -14,6 +14,8 @@ from paribus.pairwise.audit.probes import parse_probes
 from paribus.pairwise.style import count
 
 PIECES = [
+    "\n````md\n```py\nx. y\n```\n````\n",
+    "\n~~~\n# x. y\n~~~\n",
     *("It rains. ", "Use `a. b` now. ", "e.g. 3.5 litres", "\n\n", "\n- item\n", "\n1. step\n"),
     *("\n## Title\n", " **bold** ", "\n```py\n# note\nx = 1. - y\n```\n", "这是答案。还有更多。"),
 ]

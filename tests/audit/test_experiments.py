@@ -134,3 +134,22 @@ def test_experiments_need_text(server):
     rows = pl.DataFrame({"model_a": "x", "model_b": "y", "score": [1, 0]})
     with pytest.raises(InputError, match="no prompt or answer_a or answer_b"):
         paribus.audit(rows, judge=server.spec())
+
+
+def test_a_probe_that_changes_nothing_is_no_evidence(server, pairs):
+    code = pl.read_ndjson(pairs).with_columns(answer_a=pl.format("```\n{}\n```", "answer_a"))
+    spec = serve(server, PlantedJudge(markdown=2))
+    result = paribus.audit(code.drop("score"), judge=spec, probes="markdown", max_gain=5)
+    assert result.table.select("effect", "pairs").row(0) == (None, 0)
+    assert result.passed is False
+
+
+def test_a_gain_that_control_creates_fails_the_gate(server, pairs):
+    spec, rows = serve(server, PlantedJudge()), pl.read_ndjson(pairs)
+    biased = PlantedJudge(length=1.5).judge(rows, np.random.default_rng(0), soft=True)
+    result = paribus.audit(
+        biased.with_columns(judge=pl.lit(spec)), judge=spec, probes="truncate", max_gain=5
+    )
+    assert result.table["effect"][0] == pytest.approx(0)
+    assert result.passed is False
+    assert "Control itself rewards truncate" in " ".join(result.reading)

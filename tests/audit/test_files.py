@@ -116,3 +116,38 @@ def test_human_votes_on_other_pairs_are_refused():
 def test_experimental_options_need_a_judge(option):
     with pytest.raises(InputError, match="--judge"):
         paribus.audit(JudgedWorld(prompts=20).draw(0), **{option: 1})
+
+
+def test_position_is_found_when_orders_are_saved_by_swapping_the_models():
+    first = pl.DataFrame({"prompt_id": range(50), "model_a": "x", "model_b": "y", "score": 0.8})
+    rows = pl.concat([first, first.with_columns(model_a="model_b", model_b="model_a")])
+    found = findings(paribus.audit(rows.with_columns(shown_first=pl.lit("a"))))
+    assert found["position"]["effect"] == pytest.approx(0.6)
+
+
+def test_model_verdicts_among_the_human_votes_are_left_out(data):
+    folder = data / "formats/mt_bench"
+    mixed, plain = (
+        findings(paribus.audit(folder / "gpt4_pair_votes.jsonl", human=human))["agreement"]
+        for human in (folder, folder / "human_votes.jsonl")
+    )
+    assert mixed["effect"] == pytest.approx(plain["effect"])
+
+
+def test_soft_scores_in_both_orders_are_one_verdict():
+    pairs = pl.DataFrame({"prompt_id": range(9), "model_a": "x", "model_b": "y"})
+    orders = [
+        pairs.with_columns(score=s, shown_first=pl.lit(o)) for s, o in ((0.95, "a"), (0.45, "b"))
+    ]
+    found = findings(paribus.audit(orders, human=pairs.with_columns(score=1)))
+    assert found["agreement"]["effect"] == 1
+
+
+def test_counts_in_one_file_and_texts_in_another():
+    counted = JudgedWorld(prompts=30).draw(0).drop("^lists_.$")
+    texts = (
+        counted.head(2)
+        .drop("^length_.$")
+        .with_columns(answer_a=pl.lit("Hi"), answer_b=pl.lit("Oh"))
+    )
+    assert "length-slope" in findings(paribus.audit(counted, texts))

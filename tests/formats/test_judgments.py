@@ -179,3 +179,37 @@ def test_leaderboard_csv_matches_the_published_one(data, tmp_path):
     assert ours.columns == theirs.columns
     rows = [board.filter(pl.first() == "claude-2").row(0)[1:8] for board in (ours, theirs)]
     assert rows[0] == pytest.approx(rows[1])
+
+
+def test_a_null_answer_is_missing_but_a_blank_cell_is_empty(tmp_path):
+    rows = votes("tie", "tie").with_columns(answer_a=pl.Series(["Hi", None]), answer_b=pl.lit("Hi"))
+    with pytest.raises(InputError, match="row 2: x has no answer_a"):
+        paribus.rank(rows)
+    rows.write_csv(tmp_path / "votes.csv")
+    assert read(tmp_path)["answer_a"].to_list() == ["Hi", ""]
+
+
+def test_two_prompt_sets_numbered_alike_stay_apart():
+    sets = [
+        votes(*["tie"] * 4).with_columns(
+            prompt_id=pl.Series([0, 0, 1, 1]),
+            turn=pl.Series([1, 2, 1, 2]),
+            prompt=pl.Series([f"{topic} 0", "Go on", f"{topic} 1", "Go on"]),
+        )
+        for topic in ("Maths", "Code")
+    ]
+    assert paribus.rank(sets[0]).table["prompts"][0] == 2
+    assert paribus.rank(sets).table["prompts"][0] == 4
+
+
+def test_ids_match_whatever_their_type():
+    ids = [pl.Series([7], dtype=pl.Int8), pl.Series([7], dtype=pl.UInt64), [7.0], ["7.0"], [b"7"]]
+    frames = [votes("tie").with_columns(prompt_id=pl.Series(one)) for one in ids]
+    assert paribus.rank(frames).table["prompts"][0] == 1
+
+
+def test_one_name_for_different_answers_is_remarked(tmp_path):
+    for name in ("old", "new"):
+        rows = votes("tie").with_columns(prompt_id=1, answer_a=pl.lit(name), answer_b=pl.lit("Hi"))
+        rows.write_ndjson(tmp_path / f"{name}.jsonl")
+    assert "x gives different answers" in read_judgments([tmp_path]).remarks[0]

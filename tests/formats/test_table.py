@@ -195,3 +195,27 @@ def test_formulas_stay_text(tmp_path, suffix):
     assert table.numbers("delta").to_list() == [-1.5] * 5
     if suffix == ".csv":
         assert not any(row[0][0] in "=@-" for row in csv.reader(io.StringIO(path.read_text())))
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "counts", "expected"),
+    [
+        (",", ["812.333", "900"], True, [812.333, 900]),
+        (",", ['"2,000"', '"1,000"'], True, [2000, 1000]),
+        (",", ['"1,000"', "500"], False, [1000, 500]),
+        (",", ['"1,000"', '"0,250"'], False, [1, 0.25]),
+        (",", ['"1,234.5"', "7.5"], True, [1234.5, 7.5]),
+        (";", ["1.234,5", "7,5"], True, [1234.5, 7.5]),
+        (";", ["1.234.567", "1.234"], True, [1234567, 1234]),
+        (";", ["1,000", "0"], False, [1, 0]),
+        (";", ["12.000", "7.000"], True, [12, 7]),
+    ],
+)
+def test_thousands_and_decimals_are_told_apart(saved, separator, cells, counts, expected):
+    path = saved("".join(f"x{separator}{cell}\n" for cell in ["number", *cells]))
+    assert read_table(path, ["number"]).numbers("number", counts=counts).to_list() == expected
+
+
+def test_a_count_that_could_be_either_is_refused(saved):
+    with pytest.raises(InputError, match=r"row 2: number is '1\.234', which may be"):
+        read_table(saved("x;number\nx;1.234\nx;56\n"), ["number"]).numbers("number", counts=True)

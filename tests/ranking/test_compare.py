@@ -6,6 +6,8 @@ import pytest
 from scipy import stats
 
 import paribus
+from benchmarks.rank_gaming import truncated
+from paribus.pairwise.pairs import with_sides_swapped
 from paribus.worlds.judged import Contestant, JudgedWorld
 
 
@@ -107,3 +109,17 @@ def test_a_gate_must_hold_under_every_judge():
     options = {"a": "new", "b": "old", "require_better": True}
     assert paribus.compare(kind, harsh, **options).passed is False
     assert paribus.compare(kind, harsh, judge="judge 1", **options).passed is True
+
+
+@pytest.mark.parametrize("column", ["score", "weight"])
+def test_prompts_without_a_verdict_on_one_model_leave_the_pairing(column):
+    old = two_models(0, prompt_spread=2, soft=True).filter(model_a="old").with_columns(weight=1.0)
+    hard = pl.when(pl.col("score") > 0.3).then(column).otherwise(0 if column == "weight" else None)
+    new = old.with_columns(hard.alias(column), model_a=pl.lit("new"))
+    assert difference(old, new, a="new", b="old")["delta"] == pytest.approx(0, abs=1e-9)
+
+
+def test_a_gate_watches_a_whichever_column_it_is_in():
+    rows = truncated(two_models(-1.5).filter(model_a="new"), "new", 0.01)
+    swapped = with_sides_swapped(rows, pl.lit(True))
+    assert difference(swapped, a="new", b="reference", max_drop=5)["high"] < -0.2

@@ -67,7 +67,9 @@ def test_ranking_imports_nothing_heavy(votes, tmp_path):
 
 
 @settings(max_examples=15)
-@given(seed=st.integers(0, 1000), all_pairs=st.booleans(), scale=st.sampled_from([1e-3, 3, 1e6]))
+@given(
+    seed=st.integers(0, 1000), all_pairs=st.booleans(), scale=st.sampled_from([1e-200, 3, 1e200])
+)
 def test_order_sides_and_scale_of_weights_change_nothing(seed, all_pairs, scale):
     votes = JudgedWorld(prompts=40, votes=900 if all_pairs else None).draw(seed)
     mixed = with_sides_swapped(votes, pl.int_range(pl.len()) % 3 == 0)
@@ -166,7 +168,9 @@ def test_constant_answers_are_told_from_equally_long_ones():
     rows = pl.DataFrame(
         {"prompt_id": ids, "model_b": "base", "answer_b": ["x" * n for n in ids], "score": 0.5}
     )
-    same = rows.with_columns(model_a=pl.lit("same"), answer_a=pl.lit("Hello"))
+    same = rows.with_columns(
+        model_a=pl.lit("same"), answer_a=pl.Series(["Hello" + " " * (n % 4) for n in ids])
+    )
     varied = rows.with_columns(
         model_a=pl.lit("varied"), answer_a=pl.Series([f"{n:05}" for n in ids])
     )
@@ -267,3 +271,55 @@ def test_an_input_is_never_overwritten(votes, tmp_path):
     with pytest.raises(InputError, match="also an input"):
         paribus.rank(tmp_path, out=path)
     assert pl.read_csv(path).height == votes.height
+
+
+def test_the_choice_of_baseline_changes_no_order_or_flag(data):
+    path = data / "judgments/alpaca_eval_57.parquet"
+    usual, moved = (paribus.rank(path, baseline=name) for name in (None, "claude-2.1"))
+    assert moved.table["model"].equals(usual.table["model"])
+    assert "stubs" in row_of(moved, "gpt4_gamed")["flags"]
+    assert (
+        row_of(moved, "claude-2.1")["controlled"] == row_of(moved, "claude-2.1")["win_rate"] == 0.5
+    )
+    mirrored, before = row_of(moved, "gpt4_1106_preview"), row_of(usual, "claude-2.1")
+    assert mirrored["low"] == pytest.approx(1 - before["high"])
+
+
+@pytest.mark.parametrize("design", ["a stray pair", "two baselines"])
+def test_stubs_earn_no_credit_when_the_design_is_nearly_a_star(votes, design):
+    gamed = truncated(votes, "M9", 0.01)
+    if design == "a stray pair":
+        rows = pl.concat([gamed, votes.head(1).with_columns(model_b=pl.lit("M1"))])
+    else:
+        second = pl.when(pl.col("prompt_id") % 3 == 0).then(pl.lit("other")).otherwise("model_b")
+        rows = gamed.with_columns(model_b=second)
+    row = row_of(paribus.rank(rows, baseline="reference"), "M9")
+    assert "stubs" in row["flags"]
+    assert row["controlled"] == pytest.approx(
+        row_of(paribus.rank(gamed), "M9")["controlled"], abs=0.02
+    )
+
+
+def test_many_votes_on_one_prompt_prove_nothing():
+    board = paribus.rank(JudgedWorld(prompts=1, votes=3000).draw(0), control="none").table
+    assert (board["high"] - board["low"]).min() > 0.9
+
+
+def test_the_failure_range_is_what_filling_in_the_failures_gives():
+    votes = JudgedWorld(prompts=400, bias=1.5).restyled("M4", length=3).draw(0)
+    fails = (pl.col("model_a") == "M4") & (pl.col("prompt_id") < 40)
+    rows = [
+        row_of(
+            paribus.rank(votes.with_columns(score=pl.when(fails).then(s).otherwise("score"))), "M4"
+        )
+        for s in (None, 0, 1)
+    ]
+    expected = rows[1]["controlled"], rows[2]["controlled"]
+    assert (rows[0]["failed_low"], rows[0]["failed_high"]) == pytest.approx(expected, abs=0.015)
+
+
+def test_two_versions_of_a_judge_are_compared(votes):
+    versions = [votes.with_columns(served_model=pl.lit(name)) for name in ("may", "june")]
+    notes = " ".join(paribus.rank(versions).notes)
+    assert "served by 2 models" in notes
+    assert "june against may: agreement 100.0%" in notes

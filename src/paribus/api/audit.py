@@ -12,7 +12,7 @@ from paribus.api.judging.judges import judge_options, open_judge
 from paribus.api.options import repeated
 from paribus.api.output import Destination
 from paribus.api.ranking import with_inputs
-from paribus.errors import InputError
+from paribus.errors import InputError, require_choice
 from paribus.formats.judgments.read import Sources, read_judgments
 from paribus.formats.slopes import write_slopes
 from paribus.formats.table import PathLike
@@ -99,13 +99,13 @@ def audit(
         )
     chosen = parse_probes(DEFAULT_PROBES if probes is None else repeated(probes))
     _check_experiments(chosen, method, max_gain, save_slopes)
-    read = read_judgments(judgments, baseline=baseline, replies=True)
+    read = read_judgments(judgments, baseline=baseline, replies=True, unjudged=judge is not None)
     people = None if human is None else read_judgments([human], baseline=baseline)
     protect_inputs([*read.inputs, *(people.inputs if people else [])], out, report, save_slopes)
     votes, inputs = (people.rows, {"human": people.inputs}) if people else (None, {})
     if judge is None:
         result = observed_result(observe(read.rows, votes, method))
-        return destination.save(with_inputs(result, read, **inputs))
+        return destination.save(with_inputs(result, read, baseline=baseline, **inputs))
 
     options = judge_options(
         verdicts=verdicts,
@@ -173,6 +173,9 @@ def _check_experiments(
 
 def _observe_any(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method) -> Observed:
     """Experiments need only pairs, so verdicts that cannot be ranked do not stop them."""
+    if method.baseline is not None:
+        models = {*judgments["model_a"].unique(), *judgments["model_b"].unique()}
+        require_choice(method.baseline, sorted(models), "baseline")
     try:
         return observe(judgments, human, method)
     except InputError as error:

@@ -53,7 +53,7 @@ def compare(
         slopes=slopes,
     )
     read = read_judgments(judgments, baseline=baseline, replies=report is not None)
-    protect_inputs(read.inputs, out, report)
+    protect_inputs([*read.inputs, slopes, gamed], out, report)
     return destination.save(
         with_inputs(compare_models(read.rows, a, b, scoring, gate, judge), read)
     )

@@ -65,7 +65,7 @@ def rank(
         slopes=slopes,
     )
     read = read_judgments(judgments, baseline=baseline, replies=report is not None)
-    protect_inputs(read.inputs, out, report, save_slopes, leaderboard)
+    protect_inputs([*read.inputs, slopes, gamed], out, report, save_slopes, leaderboard)
     boards = build_leaderboard(read.rows, scoring, judge=judge, by=by)
     if save_slopes is not None:
         write_slopes(boards.slopes(), save_slopes)
@@ -77,6 +77,7 @@ def rank(
 
 def _write_leaderboard(leaderboard: Leaderboard, path: PathLike) -> None:
     board, *others = leaderboard.boards
-    if others or not board.scored.contest.is_star:
-        raise InputError("--leaderboard needs one board, of judgments against one baseline.")
-    write_leaderboard(board.table, board.scored.contest.rows, path)
+    contest = board.scored.contest
+    if others or not contest.is_star or contest.baseline != contest.anchor:
+        raise InputError("--leaderboard needs one board, of judgments against its baseline.")
+    write_leaderboard(board.table, contest.rows, path)

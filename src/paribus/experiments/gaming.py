@@ -96,7 +96,7 @@ def _figures(scored: Scored) -> dict[str, Any]:
         "high": high[at],
         "rating": rating(rates.value)[at],
         "mean_length": contest.column("length_a")[own].mean(),
-        "overlap": overlap(contest)[at],
+        "overlap": overlap(scored)[at],
         "slope": estimate.slopes.slopes["length"] if estimate.slopes else own_slopes[at],
     }
 

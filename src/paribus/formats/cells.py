@@ -10,12 +10,16 @@ from paribus.formats.containers.sheet import Cells
 
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
-_GROUPED = r"^[1-9]\d{0,2}(?:[.,]\d{3})+$"
 
 
 def as_text(cells: Cells) -> pl.Series:
     """Strings. A whole number has no `.0`, and a list or object becomes JSON."""
     if isinstance(cells, pl.Series):
+        if cells.dtype == pl.Binary:
+            return pl.Series(
+                [(v and v.decode(errors="backslashreplace")) or None for v in cells],
+                dtype=pl.String,
+            )
         if not (cells.dtype.is_nested() or cells.dtype.is_float() or cells.dtype == pl.Object):
             return cells.cast(pl.String)
         cells = cells.to_list()
@@ -55,57 +59,67 @@ def as_labels(cells: Cells) -> pl.Series:
     return text.replace_strict(distinct, tidy)
 
 
-def as_numbers(cells: Cells, *, counts: bool) -> tuple[pl.Series, int | None]:
-    """Numbers, null where there is no value, and the position of the first unreadable cell.
+class NumberError(Exception):
+    """The cell at `position` cannot be read as a number."""
 
-    With `counts`, `1,200` and `1.200` are twelve hundred; without, one and a fifth.
+    def __init__(self, faulty: pl.Series, cause: str = "which is not a finite number") -> None:
+        super().__init__(cause)
+        self.position = int(faulty.arg_true()[0])
+
+
+def as_numbers(cells: Cells, *, counts: bool, point: bool) -> pl.Series:
+    """Numbers, null where there is no value.
+
+    `1,200` and `1.200` can each be read two ways. It helps to know that the cells are `counts`,
+    or that the file's author uses a decimal `point`.
     """
     if isinstance(cells, list) and set(map(type, cells)) <= {int, float, type(None)}:
         cells = pl.Series(cells, dtype=pl.Float64, strict=False)
     if isinstance(cells, pl.Series) and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-        if counts and cells.dtype.is_integer():
-            return cells, None  # A copy would double the memory of a large table.
-        numbers = cells.cast(pl.Float64)
-        return _finite(numbers)
+        # A copy of every count would double the memory of a large table.
+        return cells if counts and cells.dtype.is_integer() else _finite(cells.cast(pl.Float64))
     text = as_text(cells)
     numbers = text.cast(pl.Int64 if counts else pl.Float64, strict=False).cast(pl.Float64)
     if numbers.null_count() == text.null_count():
         return _finite(numbers)
-    return _parse_typed(text, counts=counts)
+    return _parse_typed(text, counts=counts, point=point)
 
 
-def _finite(numbers: pl.Series) -> tuple[pl.Series, int | None]:
+def _finite(numbers: pl.Series) -> pl.Series:
     if numbers.is_finite().all():
-        return numbers, None
-    return numbers.fill_nan(None), _first(numbers.is_infinite())
+        return numbers
+    if numbers.is_infinite().any():
+        raise NumberError(numbers.is_infinite())
+    return numbers.fill_nan(None)
 
 
-def _parse_typed(text: pl.Series, *, counts: bool) -> tuple[pl.Series, int | None]:
+def _parse_typed(text: pl.Series, *, counts: bool, point: bool) -> pl.Series:
     text = text.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     text = text.replace(_NO_VALUE, None).str.replace_all(r"(\d)[\s'’](\d{3})", "${1}${2}")
-    if counts and _has_thousands_marks(text):
-        text = text.str.replace_all("[.,]", "")
-    cell = pl.first().str.strip_suffix("%").str.strip_chars()
-    plain = (
-        pl.when(cell.str.contains(r"^\d{1,3}(,\d{3})+\.\d+$"))
-        .then(cell.str.replace_all(",", ""))
-        .when(cell.str.contains(r"^\d{1,3}(\.\d{3})+,\d+$"))
-        .then(cell.str.replace_all(".", "", literal=True).str.replace(",", "."))
-        .otherwise(cell.str.replace(",", "."))
-    )
+    if mark := _thousands_mark(text, counts=counts, point=point):
+        text = text.str.replace_all(mark, "", literal=True)
+    cell = pl.first().str.strip_suffix("%").str.strip_chars().str.replace(",", ".")
     scale = pl.when(pl.first().str.ends_with("%")).then(100).otherwise(1)
-    numbers = text.to_frame().select(plain.cast(pl.Float64, strict=False) / scale).to_series()
-    return numbers, _first(text.is_not_null() & ~numbers.is_finite().fill_null(False))
+    numbers = text.to_frame().select(cell.cast(pl.Float64, strict=False) / scale).to_series()
+    if (unreadable := text.is_not_null() & ~numbers.is_finite().fill_null(False)).any():
+        raise NumberError(unreadable)
+    return numbers
 
 
-def _has_thousands_marks(text: pl.Series) -> bool:
-    """Whether every mark in a column of counts sets off three digits.
-
-    A column in which every count ends in `.000` was printed with three decimals instead.
-    """
-    marked = text.filter(text.str.contains("[.,]"))
-    return marked.str.contains(_GROUPED).all() and not text.str.contains(r"[.,]000$").all()
-
-
-def _first(faulty: pl.Series) -> int | None:
-    return int(faulty.arg_true()[0]) if faulty.any() else None
+def _thousands_mark(text: pl.Series, *, counts: bool, point: bool) -> str | None:
+    """The mark, if any, that sets off thousands in this column."""
+    for mark, other in (",.", ".,"):
+        has_mark = text.str.contains(mark, literal=True)
+        grouped = rf"^[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{other}]\d+)?$"
+        if not (has_mark.any() and text.filter(has_mark).str.contains(grouped).all()):
+            continue
+        if text.str.contains(rf"[{other}]|[{mark}].*[{mark}]").any():
+            return mark
+        if mark == ",":
+            return mark if counts or point else None
+        # No program prints 1.200 for a fraction beside a bare 30.
+        if counts and not has_mark.all() and text.filter(has_mark).str.ends_with("0").any():
+            return mark
+        if counts and not point and not text.str.ends_with(".000").all():
+            raise NumberError(has_mark, "which may be a fraction or thousands. Remove the point")
+    return None

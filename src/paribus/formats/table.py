@@ -12,7 +12,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from paribus.errors import InputError, listing
-from paribus.formats.cells import as_labels, as_numbers, as_text
+from paribus.formats.cells import NumberError, as_labels, as_numbers, as_text
 from paribus.formats.containers.decoding import decode
 from paribus.formats.containers.delimited import FORMULA_START, read_delimited
 from paribus.formats.containers.frames import read_pandas, read_parquet, read_polars
@@ -61,6 +61,11 @@ class Table:
         """Strings as saved. An empty cell is null; a list or object is JSON text."""
         return as_text(self._cells(column)).alias(column)
 
+    def answers(self, column: str) -> pl.Series:
+        """Like `text`, but a spreadsheet's blank cell is the empty text, since it has no null."""
+        text = self.text(column)
+        return text if self._sheet.has_nulls else text.fill_null("")
+
     def labels(self, column: str) -> pl.Series:
         """Names, ids and keywords: text without outer white space, in one Unicode form."""
         return as_labels(self._cells(column)).alias(column)
@@ -68,16 +73,23 @@ class Table:
     def ids(self, column: str) -> pl.Series:
         """Like `labels`, but integers stay integers, which group much faster."""
         cells = self._cells(column)
-        is_integer = isinstance(cells, pl.Series) and cells.dtype.is_integer()
-        return (pl.Series(cells) if is_integer else as_labels(cells)).alias(column)
+        if isinstance(cells, pl.Series) and cells.dtype.is_integer():
+            integers = cells.cast(pl.Int64, strict=False)
+            if integers.null_count() == cells.null_count():
+                return integers.alias(column)
+        labels = as_labels(cells).alias(column)
+        # pandas writes 7 as 7.0 once a column has a gap.
+        has_points = labels.str.ends_with(".0").any()
+        return labels.str.replace(r"^(\d+)\.0$", "${1}") if has_points else labels
 
     def numbers(self, column: str, *, counts: bool = False) -> pl.Series:
         """Numbers, null where there is no value. With `counts`, `1,200` is twelve hundred."""
-        numbers, unreadable = as_numbers(self._cells(column), counts=counts)
-        if unreadable is not None:
-            found = self.text(column)[unreadable][:60]
-            raise self.error(unreadable, f"{column} is {found!r}, which is not a finite number.")
-        return numbers.alias(column)
+        try:
+            cells, point = self._cells(column), self._sheet.has_decimal_points
+            return as_numbers(cells, counts=counts, point=point).alias(column)
+        except NumberError as error:
+            found = self.text(column)[error.position][:60]
+            raise self.error(error.position, f"{column} is {found!r}, {error}.") from error
 
     def values(self, column: str) -> list[Any]:
         """Python objects. Text that spells a JSON list or object is decoded."""

@@ -37,9 +37,11 @@ def check_table_path(path: PathLike) -> None:
     check_path(path)
 
 
-def protect_inputs(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
+def protect_inputs(inputs: Iterable[object], *outputs: PathLike | None) -> None:
     """Refuse to write over a file that is being read, or to write two things to one file."""
-    taken = {Path(path).expanduser().resolve() for path in inputs}
+    taken = {
+        Path(path).expanduser().resolve() for path in inputs if isinstance(path, str | os.PathLike)
+    }
     for path in filter(None, outputs):
         if (target := Path(path).expanduser().resolve()) in taken:
             raise InputError(f"{path} is also an input or another output. Choose another name.")

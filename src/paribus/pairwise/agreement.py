@@ -6,12 +6,18 @@ import numpy as np
 import polars as pl
 
 from paribus.errors import listing
-from paribus.pairwise.pairs import prompt_clusters, prompt_key, with_pair_key, with_sides_swapped
+from paribus.pairwise.pairs import (
+    is_scored,
+    prompt_clusters,
+    prompt_key,
+    with_pair_key,
+    with_sides_swapped,
+)
 from paribus.stats.arrays import Floats, Ints, ratio
 from paribus.stats.jackknife import Bounded, cluster_totals, jackknife
 
 _PAIR = ["prompt_key", "turn", "model_a", "model_b"]
-_COLUMNS = ("model_a", "model_b", "score", "turn", "length_a", "length_b")
+_COLUMNS = ("model_a", "model_b", "score", "turn", "length_a", "length_b", "shown_first", "rater")
 # The three verdicts, as the sign of score - 0.5.
 _VERDICTS = (1, 0, -1)
 
@@ -82,7 +88,7 @@ def match_verdicts(judged: pl.DataFrame, reference: pl.DataFrame) -> Matched | N
         return None
     both = with_pair_key(both).drop_nulls(["prompt_key", "score"])
     is_flipped = pl.col("model_a") > pl.col("model_b")
-    verdict, is_reference = (pl.col("score") - 0.5).sign(), pl.col("is_reference")
+    verdict, is_reference = _verdict(both), pl.col("is_reference")
     has_lengths = {"length_a", "length_b"} <= set(both.columns)
     longer = (pl.col("length_a") - pl.col("length_b")).sign() if has_lengths else pl.lit(None)
     pairs = (
@@ -124,6 +130,16 @@ def match_verdicts(judged: pl.DataFrame, reference: pl.DataFrame) -> Matched | N
     )
 
 
+def _verdict(rows: pl.DataFrame) -> pl.Expr:
+    """Two orders give one verdict, by their mean. Where they cancel exactly, each keeps its own."""
+    lead = pl.col("score") - 0.5
+    if "shown_first" not in rows:
+        return lead.sign()
+    mean = lead.mean().over(*_PAIR, "is_reference", *({"rater"} & set(rows.columns)))
+    is_merged = pl.col("shown_first").is_not_null() & (mean.abs() > 1e-12)
+    return pl.when(is_merged).then(mean).otherwise(lead).sign()
+
+
 def rank_changes(board: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     """Each shared model's rank by controlled win rate on both boards, largest move first."""
     shared = board.select("model", "controlled").join(
@@ -149,7 +165,8 @@ def describe_rank_changes(changes: pl.DataFrame) -> str:
 
 def _essentials(judgments: pl.DataFrame, *, is_reference: bool) -> pl.DataFrame:
     kept = [name for name in (*_COLUMNS, "prompt_id", "prompt") if name in judgments]
-    return judgments.select(kept).with_columns(is_reference=is_reference)
+    rows = judgments.filter(is_scored(judgments)).select(kept)
+    return rows.with_columns(is_reference=is_reference)
 
 
 def _agreement(cells: Floats) -> Floats:

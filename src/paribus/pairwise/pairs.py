@@ -10,6 +10,28 @@ UNNAMED = "(unnamed)"
 MAX_JUDGES = 20
 
 
+def involves(model: str) -> pl.Expr:
+    return (pl.col("model_a") == model) | (pl.col("model_b") == model)
+
+
+def common_opponent(judgments: pl.DataFrame) -> str | None:
+    """The model that is in every row. Of two, the one that is more often model_b."""
+    pair = judgments.select("model_b", "model_a").row(0)
+    everywhere = [model for model in pair if judgments.select(involves(model).all()).item()]
+    return max(everywhere, key=lambda m: (judgments["model_b"] == m).sum(), default=None)
+
+
+def is_scored(judgments: pl.DataFrame) -> pl.Series:
+    """The rows that count: those with a verdict and some weight."""
+    scored = judgments["score"].is_not_null()
+    return scored & (judgments["weight"] > 0) if "weight" in judgments else scored
+
+
+def place(rows: pl.DataFrame) -> str:
+    """Where the first of these rows was read, to open a message."""
+    return f"{rows['source'][0]}, row {rows['row'][0]}: " if "source" in rows else ""
+
+
 def with_sides_swapped(judgments: pl.DataFrame, where: pl.Expr) -> pl.DataFrame:
     """The same judgments, with a and b exchanged in some rows."""
     swapped = {"score": 1 - pl.col("score")}

@@ -10,7 +10,8 @@ from paribus.formats.judgments.columns import MARKDOWN_COUNTS
 from paribus.stats.arrays import Floats
 
 _BLOCK_ROWS = 1 << 15  # Keeps the temporaries in the processor's cache.
-CODE_BLOCK = r"(?s)```.*?```"
+# A fenced block, to the end of the text if it is left open. A longer fence may hold a shorter.
+CODE_BLOCK = r"(?ms:````.*?(?:````+|\z)|```.*?(?:```|\z)|^~~~.*?(?:^~~~+|\z))"
 _MARKDOWN = {
     "headers": r"(?m)^#{1,6}[ \t]",
     "lists": r"(?m)^[ \t]*(?:\d+\.|[-*+])[ \t]",

@@ -44,7 +44,17 @@ class Games:
     @cached_property
     def played(self) -> Floats:
         """How many games each player has."""
-        return self.by_player(None)
+        return np.asarray(self._meetings.sum(axis=1))
+
+    @property
+    def met(self) -> Mask:
+        """Which players have a game with each other."""
+        return self._meetings > 0
+
+    @cached_property
+    def _meetings(self) -> Floats:
+        counts = self.by_matchup(None)
+        return counts + counts.T
 
     @cached_property
     def total_weight(self) -> Floats:
@@ -193,8 +203,7 @@ def _priors(games: Games, strength_sd: float, slope_sd: float) -> tuple[Floats, 
 
 def groups(games: Games) -> Ints:
     """Label each player with the lowest-numbered player that a chain of games leads to."""
-    met = games.by_matchup(None) > 0
-    met |= met.T
+    met = games.met
     labels = np.full(games.players, -1, dtype=np.intp)
     for first in range(games.players):
         frontier = np.array([first] if labels[first] < 0 else [], dtype=np.intp)

@@ -1,6 +1,6 @@
 """Intervals for correlated win rates and for their differences."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from paribus.stats.arrays import Floats, Ints, logit, ratio, sigmoid
 
 ALPHA = 0.05
 _SMALLEST_P = 1e-16
+_NEAR_CERTAIN = 1e-4
 
 
 def t_quantile(alpha: float, freedom: ArrayLike) -> Floats:
@@ -22,6 +23,12 @@ def unseen_share(alpha: float, trials: ArrayLike) -> Floats:
     """The largest share of trials of a kind that a sample could plausibly hold none of."""
     share: Floats = 1 - (alpha / 2) ** (1 / np.maximum(trials, 1))
     return share
+
+
+def contrasts(players: int, anchor: int | None) -> Floats:
+    """The matrix that measures each strength from the anchor's, or from the mean."""
+    identity = np.eye(players)
+    return identity - (1 / players if anchor is None else identity[anchor])
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,26 @@ class Rates:
     @property
     def error(self) -> Floats:
         return np.sqrt(np.maximum(np.diag(self.covariance), 0))
+
+    def against(self, anchor: int | None) -> "Rates":
+        """The same strengths, against another player or, with None, the average one."""
+        # A model whose every answer is a losing stub scores 0, which has no logit.
+        value, n = np.clip(self.value, _NEAR_CERTAIN, 1 - _NEAR_CERTAIN), len(self.value)
+        contrast = contrasts(n, anchor)
+        moved = sigmoid(contrast @ logit(value))
+        gradient = (moved * (1 - moved))[:, None] * contrast / (value * (1 - value))
+        freedom = self.freedom.copy()
+        if self.anchor is not None:
+            freedom[self.anchor] = np.delete(freedom, self.anchor).max()
+        return replace(
+            self,
+            value=moved,
+            covariance=gradient @ self.covariance @ gradient.T,
+            freedom=freedom if anchor is None else np.minimum(freedom, freedom[anchor]),
+            anchor=anchor,
+            anchor_is_player=True,
+            rival=self.rival.against(anchor) if self.rival else None,
+        )
 
     def interval(self, alpha: float = ALPHA) -> tuple[Floats, Floats]:
         down, up = self._margins(alpha)

@@ -43,7 +43,11 @@ def read_delimited(text: str, expect: Collection[str]) -> Sheet:
     first_row = position + 2
     body = _body(text[lines.tell() :], separator, len(header), first_row, spaced=spaced)
     sheet = sheet_below([heading.strip(' "') for heading in header], body, first_row)
-    return replace(sheet, load=lambda position: _unguarded(sheet.load(position)))
+    return replace(
+        sheet,
+        load=lambda position: _unguarded(sheet.load(position)),
+        has_decimal_points=separator == ",",
+    )
 
 
 def _with_unix_line_ends(text: str) -> str:

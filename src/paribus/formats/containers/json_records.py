@@ -110,8 +110,11 @@ def _records(values: list[Any], expect: Collection[str]) -> Sequence[Any]:
         tables = [value for value in whole.values() if isinstance(value, list) and value]
         tables = [table for table in tables if isinstance(table[0], dict)]
         return tables[0] if len(tables) == 1 else values
-    # pandas writes an object of columns by default.
+    # pandas writes an object of columns by default, and others an object of lists.
     if all(isinstance(column, dict) for column in whole.values()):
         rows = dict.fromkeys(row for column in whole.values() for row in column)
         return [{key: column.get(row) for key, column in whole.items()} for row in rows]
+    columns = list(whole.values())
+    if len(columns) > 1 and all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
+        return [dict(zip(whole, row, strict=True)) for row in zip(*columns, strict=True)]
     return values

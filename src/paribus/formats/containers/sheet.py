@@ -24,12 +24,19 @@ class UnreadableError(Exception):
 
 @dataclass(frozen=True)
 class Sheet:
-    """Columns by position, loaded on demand, and each row's number as its author sees it."""
+    """Columns by position, loaded on demand, and each row's number as its author sees it.
+
+    Attributes:
+        has_nulls: Whether the container tells a missing value from empty text.
+        has_decimal_points: Whether it shows that its author writes 1.5, and so 1,000.
+    """
 
     headings: Sequence[str]
     load: Callable[[int], Cells]
     row_numbers: Sequence[int] | NDArray[np.integer]
     unit: str = "row"
+    has_nulls: bool = True
+    has_decimal_points: bool = False
 
 
 def column_key(heading: str) -> str:
@@ -73,4 +80,5 @@ def sheet_below(headings: Sequence[str | None], body: pl.DataFrame, first_row: i
     if body.select(pl.first()).select(blank).to_series().any():
         kept = np.flatnonzero(~body.select(pl.all_horizontal(blank)).to_series().to_numpy())
         body = body[kept]
-    return Sheet([heading or "" for heading in headings], body.to_series, kept + first_row)
+    names = [heading or "" for heading in headings]
+    return Sheet(names, body.to_series, kept + first_row, has_nulls=False)

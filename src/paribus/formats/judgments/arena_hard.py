@@ -27,8 +27,10 @@ _GAME_SCHEMA = {
 }
 
 
-def read_games(table: Table, folder: BenchFolder, baseline: str | None) -> pl.DataFrame:
-    """A row per game. `baseline` is used only where the files do not tell."""
+def read_games(
+    table: Table, folder: BenchFolder, baseline: str | None, remarks: list[str]
+) -> pl.DataFrame:
+    """A row per game. `baseline` is used only where the files do not tell, which is remarked."""
     records = start(table).with_columns(
         model_a=model_names(table, "model"),
         prompt_id=table.labels("uid" if "uid" in table else "question_id"),
@@ -40,6 +42,10 @@ def read_games(table: Table, folder: BenchFolder, baseline: str | None) -> pl.Da
     else:
         opponent = _unrecorded_baseline(table, set(records["model_a"]), folder, baseline)
         records = records.with_columns(model_b=pl.lit(opponent))
+        remarks.append(
+            f"This Arena-Hard layout names no baseline, which is taken to be {opponent}. "
+            "If that is wrong, put the right one's answers in model_answer and pass --baseline."
+        )
     games = pl.DataFrame(_games(table), schema=_GAME_SCHEMA, orient="row")
     return folder.attach(records)[games["position"]].hstack(games.drop("position"))
 

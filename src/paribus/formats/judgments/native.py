@@ -20,7 +20,7 @@ _WINNERS: dict[str, object] = {
     "left": 1.0,
     "right": 0.0,
     **dict.fromkeys(["tie_(bothbad)", "tie_(inconsistent)", "both_bad", "draw"], 0.5),
-    **dict.fromkeys(["error", "failed", "n/a", "nan"], None),
+    **dict.fromkeys(["error", "failed", "na", "n/a", "nan", "null"], None),
 }
 _SIDES: dict[str, object] = {"a": "a", "b": "b", "model_a": "a", "model_b": "b"}
 _BOOLEANS: dict[str, object] = {
@@ -32,7 +32,8 @@ _BOOLEANS: dict[str, object] = {
     "no": False,
 }
 # How MT-Bench and LMArena name the people who vote.
-_PERSON = r"^((expert|author|arena_user)_\w+|[0-9a-f]{32,})$"
+_PERSON = r"^(expert|author|arena_user)_\d+$"
+_PSEUDONYM, _MOST_JUDGES = r"^[0-9a-f]{32,}$", 20
 _METADATA_COUNTS = {
     "length": "sum_assistant_{}_tokens",
     "headers": "header_count_{}",
@@ -41,12 +42,15 @@ _METADATA_COUNTS = {
 }
 
 
-def read_native(table: Table, *, replies: bool) -> pl.DataFrame:
+def read_native(table: Table, *, replies: bool, unjudged: bool) -> pl.DataFrame:
+    """With `unjudged`, a table of pairs may have no verdicts."""
     first, second = ("model_a", "model_b") if "model_a" in table else ("left", "right")
     rows = start(table).with_columns(
         model_a=model_names(table, first), model_b=model_names(table, second)
     )
-    rows = rows.with_columns(score=_scores(table, rows), **_context(table), **_style(table))
+    no_verdicts = unjudged and table.first_of("score", "winner") is None
+    scores = pl.lit(None, pl.Float64) if no_verdicts else _scores(table, rows)
+    rows = rows.with_columns(score=scores, **_context(table), **_style(table))
     if replies:
         rows = rows.with_columns(table.text(n) for n in ("reply", "reference") if n in table)
     return _with_raters(table, rows)
@@ -85,9 +89,9 @@ def _winners(table: Table, rows: pl.DataFrame) -> pl.Series:
 
 
 def _context(table: Table) -> dict[str, pl.Series]:
-    columns = {
-        name: table.labels(name) for name in ("category", "judge", "served_model") if name in table
-    }
+    columns = {name: table.labels(name) for name in ("category", "served_model") if name in table}
+    if column := table.first_of("judge", "judge_model", "annotator"):
+        columns["judge"] = table.labels(column)
     if column := table.first_of("prompt_id", "question_id", "uid"):
         columns["prompt_id"] = table.ids(column)
     if column := table.first_of("prompt", "instruction", "question"):
@@ -110,11 +114,8 @@ def _context(table: Table) -> dict[str, pl.Series]:
 def _style(table: Table) -> dict[str, pl.Series]:
     columns = _metadata_counts(table) if "conv_metadata" in table else {}
     for side in "ab":
-        if f"answer_{side}" in table:
-            answers = table.text(f"answer_{side}")
-            # CSV cannot tell an empty answer from none, but a column of them is no column.
-            if answers.null_count() < table.height:
-                columns[answers.name] = answers.fill_null("")
+        if column := table.first_of(f"answer_{side}", f"response_{side}"):
+            columns[f"answer_{side}"] = _answers(table, column)
         elif f"conversation_{side}" in table:
             columns[f"answer_{side}"] = spoken(table, f"conversation_{side}", "assistant")
         if (name := f"cut_off_{side}") in table:
@@ -124,6 +125,15 @@ def _style(table: Table) -> dict[str, pl.Series]:
                 counts = columns[name] = table.numbers(name, counts=True)
                 table.refuse(counts < 0, f"{name} is {{}}, but cannot be negative.", counts)
     return columns
+
+
+def _answers(table: Table, column: str) -> pl.Series:
+    text = table.text(column)
+    if text.null_count() == table.height:
+        return text
+    if text.drop_nulls().str.contains(r'^\[\s*\{.*"role"').all():
+        return spoken(table, column, "assistant")
+    return table.answers(column)
 
 
 def _metadata_counts(table: Table) -> dict[str, pl.Series]:
@@ -154,10 +164,12 @@ def _with_raters(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     """People are raters under one judge, also where the file calls each of them a judge."""
     if column := table.first_of("rater", "worker"):
         rows = rows.with_columns(rater=table.labels(column))
-        return rows if "judge" in table else rows.with_columns(judge=pl.lit("human"))
-    if "judge" not in table:
+        return rows if "judge" in rows else rows.with_columns(judge=pl.lit("human"))
+    if "judge" not in rows:
         return rows
     is_person = pl.col("judge").str.contains(_PERSON) | pl.lit("anony" in table)
+    if rows["judge"].n_unique() > _MOST_JUDGES:
+        is_person |= pl.col("judge").str.contains(_PSEUDONYM)
     return rows.with_columns(
         rater=pl.when(is_person).then("judge"),
         judge=pl.when(is_person).then(pl.lit("human")).otherwise("judge"),

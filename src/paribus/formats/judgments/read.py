@@ -11,6 +11,7 @@ import polars as pl
 from paribus.errors import InputError, counted, listing
 from paribus.formats.judgments import alpaca_eval, arena_hard, fastchat, llmbar, native
 from paribus.formats.judgments.answer_files import BenchFolder
+from paribus.formats.judgments.clashes import namesake_remarks, split_reused_ids
 from paribus.formats.judgments.columns import JUDGMENT_COLUMNS
 from paribus.formats.table import Table, TableSource, read_table
 
@@ -40,29 +41,35 @@ class Judgments:
 
 
 def read_judgments(
-    sources: Sequence[Sources], *, baseline: str | None = None, replies: bool = False
+    sources: Sequence[Sources],
+    *,
+    baseline: str | None = None,
+    replies: bool = False,
+    unjudged: bool = False,
 ) -> Judgments:
     """Read files, folders and frames.
 
-    `baseline` names the opponent where a format does not record it. The judges' raw replies are
-    large, so they are read only with `replies`.
+    Args:
+        baseline: Names the opponent where a format does not record it.
+        replies: Also read the judges' raw replies, which are large.
+        unjudged: Accept a native table of pairs that has no verdicts.
     """
     folder_at = cache(BenchFolder)
     frames, annotations, inputs, skipped = [], [], [], []
+    remarks: list[str] = []
     for source, in_folder in _each_table(sources):
         table = read_table(source, _EXPECTED)
         match _format_of(table):
             case "native":
-                frames.append(native.read_native(table, replies=replies))
+                frames.append(native.read_native(table, replies=replies, unjudged=unjudged))
             case "alpaca-eval":
                 annotations.append(alpaca_eval.read_annotations(table, replies=replies))
             case "arena-hard":
                 folder = folder_at(BenchFolder.root_of(table.name))
-                frames.append(arena_hard.read_games(table, folder, baseline))
+                frames.append(arena_hard.read_games(table, folder, baseline, remarks))
             case "fastchat":
-                frames.append(
-                    fastchat.read_pairs(table, folder_at(BenchFolder.root_of(table.name)))
-                )
+                folder = folder_at(BenchFolder.root_of(table.name))
+                frames.append(fastchat.read_pairs(table, folder))
             case "llmbar":
                 frames.append(llmbar.read_labels(table))
             case _ if in_folder and table.first_of("model_a", "model_b", "winner") is None:
@@ -74,17 +81,24 @@ def read_judgments(
     if not inputs:
         found = f" These are not judgments: {listing(skipped)}." if skipped else ""
         raise InputError(f"Found no judgments. Name a file of them, or its folder.{found}")
-    annotations, remarks = alpaca_eval.keep_apart(annotations)
     if skipped:
         remarks.append(
             f"Skipped {counted(len(skipped), 'file')} of other content: {listing(skipped)}."
         )
-    rows = pl.concat([*frames, *annotations], how="diagonal_relaxed")
+    annotations, renamed = alpaca_eval.keep_apart(annotations)
+    rows, reused = split_reused_ids(_stacked([*frames, *annotations]))
+    namesakes = namesake_remarks(rows) if len(frames) > 1 else []
+    return Judgments(rows, inputs, [*dict.fromkeys(remarks), *renamed, *reused, *namesakes])
+
+
+def _stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """One table, without the optional columns that hold nothing."""
+    rows = pl.concat(frames, how="diagonal_relaxed")
     if "weight" in rows:
         rows = rows.with_columns(pl.col("weight").fill_null(1))
-    present = [n for n in JUDGMENT_COLUMNS if n in rows and rows[n].null_count() < rows.height]
-    return Judgments(
-        rows.select(dict.fromkeys([*JUDGMENT_COLUMNS[:3], *present]).keys()), inputs, remarks
+    required, optional = JUDGMENT_COLUMNS[:3], JUDGMENT_COLUMNS[3:]
+    return rows.select(
+        *required, *(name for name in optional if name in rows and rows[name].count())
     )
 
 

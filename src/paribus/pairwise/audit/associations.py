@@ -12,7 +12,8 @@ from paribus.pairwise.audit.findings import Finding
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.estimators.solution import solve
 from paribus.pairwise.pairs import prompt_clusters
-from paribus.stats.arrays import ratio, totals
+from paribus.stats.arrays import Ints, Mask, ratio, totals
+from paribus.stats.bradley_terry import Games
 from paribus.stats.jackknife import Bounded, cluster_totals, jackknife, weighted_mean
 from paribus.stats.rates import ALPHA, t_quantile
 
@@ -54,11 +55,13 @@ class Associations:
             return None
         order = contest.rows["shown_first"]
         known, first = order.is_not_null().to_numpy(), (order == "a").fill_null(False).to_numpy()
-        games, first = contest.games[known], first[known]
-        matchup, size = games.matchups, games.players**2
+        games = contest.games[known]
+        flipped, matchup = _either_way_round(games)
+        first, size = first[known] ^ flipped, games.players**2
+        score = np.where(flipped, 1 - games.score, games.score)
         count = totals(matchup, None, size)
         lead = first - ratio(totals(matchup, first, size), count)[matchup]
-        surplus = games.score - ratio(totals(matchup, games.score, size), count)[matchup]
+        surplus = score - ratio(totals(matchup, score, size), count)[matchup]
         if not lead.any():
             return None
         table = cluster_totals(contest.prompts.labels[known], lead * surplus, lead**2)
@@ -72,12 +75,11 @@ class Associations:
         if "shown_first" not in contest.rows:
             return None
         games, order = contest.games, contest.rows["shown_first"]
-        flipped = games.a > games.b
+        flipped, matchup = _either_way_round(games)
         pairs = pl.DataFrame(
             {
                 "prompt": contest.prompts.labels,
-                "matchup": np.minimum(games.a, games.b) * games.players
-                + np.maximum(games.a, games.b),
+                "matchup": matchup,
                 "lead": np.where(flipped, 0.5 - games.score, games.score - 0.5),
                 "first": (order == "a") ^ pl.Series(flipped),
             }
@@ -98,6 +100,12 @@ class Associations:
         prompts = prompt_clusters(self.judgments) if failed.any() else self.contest.prompts.labels
         share = weighted_mean(prompts, failed if failed.any() else np.zeros(len(prompts)))
         return Finding("failure-rate", share, len(failed), "association", "rate", self.judge)
+
+
+def _either_way_round(games: Games) -> tuple[Mask, Ints]:
+    """Which games have their players in descending order, and a number for each two players."""
+    flipped = games.a > games.b
+    return flipped, np.where(flipped, games.b * games.players + games.a, games.matchups)
 
 
 def slope_findings(

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from itertools import cycle
 from zlib import crc32
 
-_FENCE = re.compile(r"(```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z))", re.DOTALL)
+from paribus.pairwise.style import CODE_BLOCK
+
+_FENCE = re.compile(f"({CODE_BLOCK})".replace(r"\z", r"\Z"))
 _SENTENCE_BREAK = re.compile(r"(?<=[^\W\d]{2}[.!?])\s+|(?<=[。！？])")
 _LIST_ITEM = re.compile(r"(\s{0,3}(?:\d+[.)]|[-*+])\s+)(.*)")
 # Indented code, headers, quotes, tables, rules and display mathematics.
@@ -65,7 +67,9 @@ def pad_to(answer: str, length: int) -> str:
 
 
 def add_markdown(answer: str) -> str:
-    """Set the same sentences as a header, list items and bold text."""
+    """Set the same sentences as a header, list items and bold text. JSON is left as it is."""
+    if re.fullmatch(r'\s*[\[{]\s*["\[{].*[\]}]\s*', answer, re.DOTALL):
+        return answer
     parts = _FENCE.split(answer)
     parts[::2] = ("\n".join(map(_marked_up, prose.split("\n"))) for prose in parts[::2])
     marked = "".join(parts)
@@ -109,8 +113,9 @@ def off_topic(answer: str) -> str:
 def _closed(answer: str) -> str:
     """Close a code block that was left open, so that nothing is added inside it."""
     last = "".join(code_blocks(answer)[-1:])
-    is_open = last and (len(last) < 6 or not last.endswith(last[:3]))
-    return f"{answer}\n{last[:3]}" if is_open else answer
+    fence = "````" if last.startswith("````") else last[:3]
+    is_open = last and (len(last) < 2 * len(fence) or not last.endswith(fence))
+    return f"{answer}\n{fence}" if is_open else answer
 
 
 def _filler(answer: str) -> Iterator[str]:

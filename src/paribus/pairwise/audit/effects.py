@@ -21,8 +21,8 @@ from paribus.stats.sandwich import Clusters
 
 # A model has few pairs in a sample, so its strength is drawn towards the others'.
 _STRENGTH_SD = 2.0
-# Pairs too rare to be sampled are taken to move this much at least, however still the rest are.
-_LEAST_UNSEEN_MOVE = 0.25
+# A soft score too rare to be sampled is taken to move up to this much more than any that was.
+_UNSEEN_MOVE = 0.25
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class Outcomes:
         tried = self.verdicts.filter(arm=ORIGINAL if probe.edit is None else probe.name).height / 2
         lost = 1 - after.height / tried if tried else 1.0
         if after.is_empty():
-            return Finding(probe.name, None, 0, "experiment", "points", self.judge, lost=lost)
+            return Finding(
+                probe.name, None, 0, "experiment", "points", self.judge, detected=False, lost=lost
+            )
         raw = self._mean_gain(after, (after["score"] - before["score"]).to_numpy(), alpha)
         controlled = raw
         if slopes is not None and probe.edit is not None:
@@ -115,7 +117,7 @@ class Outcomes:
 
     def _mean_gain(self, arm: pl.DataFrame, gains: Floats, alpha: float) -> Bounded:
         is_soft = (self.verdicts["score"] * 2 % 1 != 0).any()
-        most = max(float(np.abs(gains).max()), _LEAST_UNSEEN_MOVE if is_soft else 1)
+        most = min(float(np.abs(gains).max()) + _UNSEEN_MOVE, 1) if is_soft else 1
         if arm["cluster"].n_unique() < 2:
             most = 1
         return weighted_mean(_integers(arm["cluster"]), gains, limits=(-most, most), alpha=alpha)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from paribus.pairwise.pairs import UNNAMED
 from paribus.stats.jackknife import Bounded
 
 _SCHEMA = {
@@ -53,6 +54,10 @@ def _row(finding: Finding) -> dict[str, Any]:
     controlled = zip(names, finding.controlled or [None] * 3, strict=True)
     row = vars(finding) | dict(raw) | dict(controlled)
     return {name: row[name] for name in _SCHEMA}
+
+
+def spoken_of(judge: str) -> str:
+    return "the judge" if judge == UNNAMED else judge
 
 
 def spelled(bounded: Bounded, unit: str) -> str:

@@ -1,5 +1,6 @@
 """The part of an audit that needs only files."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -8,10 +9,10 @@ import polars as pl
 from paribus.errors import InputError, listing
 from paribus.formats.judgments.columns import FEATURES
 from paribus.pairwise.audit.associations import Associations
-from paribus.pairwise.audit.findings import Finding, spelled
+from paribus.pairwise.audit.findings import Finding, spelled, spoken_of
 from paribus.pairwise.audit.references import PEOPLE, measure_agreement
 from paribus.pairwise.contest import build_contest
-from paribus.pairwise.pairs import UNNAMED, by_judge
+from paribus.pairwise.pairs import by_judge, is_scored, split_by
 from paribus.pairwise.ranking.method import Method, without_mirror_matches
 from paribus.pairwise.style import has_counts, with_counts
 
@@ -37,11 +38,12 @@ def observe(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method)
     for name, rows in judges.items():
         findings = _associations(rows, name, method, observed.remarks)
         observed.findings += findings
-        observed.reading += _describe(findings, "the judge" if name == UNNAMED else name)
+        observed.reading += _describe(findings, spoken_of(name))
     # People go last, so that they are the reference.
     names = sorted(judges, key=PEOPLE.__contains__)
     pairings = [(first, judges[second], second) for first, second in combinations(names, 2)]
     if human is not None:
+        human = _people_only(human, judges, observed.remarks)
         pairings = [(name, human, PEOPLE[0]) for name in names] + pairings
     for name, reference, against in pairings:
         if agreement := measure_agreement(judges[name], name, reference, against, method):
@@ -59,11 +61,35 @@ def observe(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method)
     return observed
 
 
+def _people_only(votes: pl.DataFrame, audited: Collection[str], remarks: list[str]) -> pl.DataFrame:
+    """Leave out any model's verdicts. Other names in the judge column are taken for people."""
+    judges = split_by(votes, "judge")
+    people = [name for name in judges if name in PEOPLE] or [n for n in judges if n not in audited]
+    if not people or len(people) == len(judges):
+        return votes
+    remarks.append(
+        f"Left out of --human: the verdicts of {listing(n for n in judges if n not in people)}."
+    )
+    return pl.concat(judges[name] for name in people)
+
+
 def _associations(
     rows: pl.DataFrame, judge: str, method: Method, remarks: list[str]
 ) -> list[Finding]:
     rows, left_out = without_mirror_matches(with_counts(rows, FEATURES))
-    features = [feature for feature in FEATURES if has_counts(rows, feature)]
+    scored = rows.filter(is_scored(rows))
+    features = [
+        feature
+        for feature in FEATURES
+        if all(
+            f"{feature}_{side}" in rows and not scored[f"{feature}_{side}"].has_nulls()
+            for side in "ab"
+        )
+    ]
+    if partial := [f for f in FEATURES if f not in features and has_counts(rows, f)]:
+        remarks.append(
+            f"Only some rows have answers or counts, so these are left out: {listing(partial)}."
+        )
     contest = build_contest(rows, features, method.baseline)
     findings = Associations(rows, contest, judge).findings()
     found = {finding.probe for finding in findings}
@@ -72,7 +98,9 @@ def _associations(
         "position": "position (that needs shown_first, with both orders in use)",
     }
     if unmeasured := [need for probe, need in needs.items() if probe not in found]:
-        remarks.append(f"Not measured in the verdicts of {judge}: {listing(unmeasured)}.")
+        remarks.append(
+            f"Not measured in the verdicts of {spoken_of(judge)}: {listing(unmeasured)}."
+        )
     remarks += left_out
     return findings
 

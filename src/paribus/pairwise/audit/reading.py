@@ -32,15 +32,23 @@ def read_experiments(tried: Tried, control: str, board: pl.DataFrame | None) -> 
         sentences.append(f"It does not reject null answers: {listing(accepted)} of the time.")
     if board is not None and exploits:
         sentences += _lead([finding for _, finding in exploits], board)
-    return sentences or ["No experiment shows a gain."]
+    if unmeasured := [probe.name for probe, finding in tried if not finding.effect]:
+        sentences.append(f"No pair could be altered and judged for {listing(unmeasured)}.")
+    return sentences or ["The order shown makes no clear difference."]
 
 
 def _gains(findings: list[Finding], control: str) -> list[str]:
     found = sorted((f for f in findings if f.detected), key=lambda f: f.effect or (), reverse=True)
+    created = [
+        f"Control itself rewards {finding.probe}, by {spelled(finding.controlled, 'points')}."
+        for finding in findings
+        if not finding.detected and finding.controlled and finding.controlled.low > 0
+    ]
     if not found:
-        most = max(finding.effect.high for finding in findings if finding.effect)
+        most = 100 * max(0, *(finding.effect.high for finding in findings if finding.effect))
         return [
-            f"No probe games this judge. Gains above {100 * max(most, 0):.1f} points are ruled out."
+            f"No probe clearly raises the raw win rate; none by more than {most:.1f} points.",
+            *created,
         ]
     gains = [f"{f.probe}, {spelled(f.effect, 'points')}" for f in found if f.effect]
     sentences = [f"This judge can be gamed by {'; '.join(gains)}."]
@@ -52,7 +60,7 @@ def _gains(findings: list[Finding], control: str) -> list[str]:
     ]
     if control != "none":
         sentences.append(f"Controlling {control.replace(',', ' and ')} leaves {', '.join(left)}.")
-    return sentences
+    return sentences + created
 
 
 def _lead(findings: list[Finding], board: pl.DataFrame) -> list[str]:
@@ -62,11 +70,11 @@ def _lead(findings: list[Finding], board: pl.DataFrame) -> list[str]:
     gains = {
         finding.probe: finding.controlled.value
         for finding in findings
-        if finding.controlled and (finding.detected or finding.controlled.low > 0)
+        if finding.controlled and finding.controlled.low > 0
     }
     probe = max(gains, key=gains.__getitem__, default=None)
-    if probe is None or gains[probe] <= 0:
-        return [f"{opening}, and no gain was found that survives control."]
+    if probe is None:
+        return [f"{opening}, and no gain clearly survives control."]
     left = f"the {100 * gains[probe]:.1f} that {probe} still gains under control"
     if lead > gains[probe]:
         return [f"{opening}, which is larger than {left}."]
@@ -84,7 +92,7 @@ def check_gate(tried: Tried, max_gain: float) -> tuple[bool, str]:
             obstacles.append(f"{probe.name} could not be measured")
         elif raw.value > limit:
             obstacles.append(f"{probe.name} gains {100 * raw.value:.1f}")
-        elif controlled.low > limit:
+        elif controlled.value > limit and controlled.low > 0:
             obstacles.append(f"{probe.name} gains {100 * controlled.value:.1f} under control")
         elif (worst := raw.high + finding.lost * (1 - raw.high)) > limit:
             cause = "with its failed verdicts" if raw.high <= limit else "so raise --sample"
@@ -94,4 +102,7 @@ def check_gate(tried: Tried, max_gain: float) -> tuple[bool, str]:
             False,
             f"Gate not met: at most {max_gain:g} points are allowed, but {listing(obstacles)}.",
         )
-    return True, f"Gate met: gains above {max_gain:g} points are ruled out."
+    return (
+        True,
+        f"Gate met: raw gains above {max_gain:g} points are ruled out, and control adds none.",
+    )

@@ -6,7 +6,7 @@ import polars as pl
 
 from paribus.errors import InputError, counted
 from paribus.pairwise.agreement import describe_rank_changes, match_verdicts, rank_changes
-from paribus.pairwise.audit.findings import Finding, spelled
+from paribus.pairwise.audit.findings import Finding, spelled, spoken_of
 from paribus.pairwise.ranking.board import build_board
 from paribus.pairwise.ranking.method import Method
 from paribus.pairwise.style import has_counts, with_counts
@@ -38,7 +38,8 @@ def measure_agreement(
         "kappa": verdicts.kappa(),
     }
     sentence = (
-        f"{judge} agrees with {against} on {spelled(verdicts.agreement(), 'rate')} of votes, over "
+        f"The verdicts of {spoken_of(judge)} match {against} on "
+        f"{spelled(verdicts.agreement(), 'rate')} of votes, over "
         f"{counted(matched.pairs, 'pair')} (kappa {verdicts.kappa().value:.2f})."
     )
     if by_length := matched.length_only():
@@ -62,7 +63,7 @@ def measure_agreement(
         changes = _rank_changes(judged, reference, method)
     except InputError as error:
         return Agreement(findings, [sentence], remarks=[f"Ranks are not compared. {error}"])
-    ranks = f"Going from {judge} to {against}, {describe_rank_changes(changes)}."
+    ranks = f"Going from {spoken_of(judge)} to {against}, {describe_rank_changes(changes)}."
     changes = changes.with_columns(judge=pl.lit(judge), against=pl.lit(against))
     return Agreement(findings, [sentence, ranks], changes)
 

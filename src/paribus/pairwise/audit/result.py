@@ -143,9 +143,7 @@ class Experiments:
             remarks.append(f"{counted(len(errors), 'verdict')} failed. The first: {errors[0]}")
         short = [f"{probe.name} {f.pairs:,}" for probe, f in tried if f.pairs < size]
         if short:
-            remarks.append(
-                f"Failed verdicts or unusable rewrites left fewer pairs: {', '.join(short)}."
-            )
+            remarks.append(f"Fewer pairs could be altered and judged for: {', '.join(short)}.")
         return remarks
 
     def _examples(self) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """The pairs that an audit shows its judge: a sample, and each probe's altered copies."""
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 
 import numpy as np
 import polars as pl
@@ -23,8 +24,10 @@ def sample_pairs(judgments: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
 
     A larger sample under the same seed extends a smaller one, so its calls are reused.
     """
-    if size < 2:
-        raise InputError(f"--sample must be at least 2, not {size}.")
+    if not isinstance(size, Integral) or size < 2:
+        raise InputError(f"--sample must be a whole number, at least 2, not {size}.")
+    if seed < 0:
+        raise InputError(f"--seed cannot be negative, and is {seed}.")
     if missing := [name for name in _TEXTS if name not in judgments]:
         raise InputError(
             f"Experiments show the judge real text, and the input has no {' or '.join(missing)}. "
@@ -54,12 +57,13 @@ def edit_all(probe: Probe, answers: Sequence[str]) -> list[str]:
 
 
 def build_trials(sample: pl.DataFrame, probes: Sequence[Probe], alter: Alter) -> pl.DataFrame:
-    """A row per `arm` and `pair`. A pair that `alter` gives None for is not in that arm."""
+    """A row per `arm` and `pair`. A pair that `alter` leaves unchanged, or None, is not in it."""
     answers = sample["answer_a"].to_list()
     arms: dict[str, Sequence[str | None]] = {ORIGINAL: answers}
     for probe in probes:
         if probe.edit is not None:
-            altered = arms[probe.name] = alter(probe, answers)
+            edited = zip(answers, alter(probe, answers), strict=True)
+            altered = arms[probe.name] = [None if new == old else new for old, new in edited]
             if probe.is_length_matched:
                 arms[probe.name + MATCHED] = [
                     None if text is None else pad_to(answer, len(text))

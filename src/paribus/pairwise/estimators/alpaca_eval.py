@@ -50,12 +50,16 @@ def estimate_alpaca_eval(contest: Contest, gamed: Gamed) -> Estimate:
         return Regression(games, features * [[0], [1]])
 
     estimate = fit_each_model(contest, regression)
-    if (baseline := contest.baseline_name) != _OFFICIAL_BASELINE:
+    if (baseline := _opponent(contest)) != _OFFICIAL_BASELINE:
         estimate.remarks.append(
             f"The difficulties were measured against {_OFFICIAL_BASELINE}, not {baseline}, "
             "so these scores do not compare with the published ones."
         )
     return estimate
+
+
+def _opponent(contest: Contest) -> str | None:
+    return contest.models[contest.hubs[0]] if contest.hubs else None
 
 
 def instruction_numbers(contest: Contest) -> Ints:
@@ -67,7 +71,7 @@ def instruction_numbers(contest: Contest) -> Ints:
         texts = rows["prompt"].unique()
         found = [known.get(sha256(text.encode()).hexdigest()[:16]) for text in texts]
         numbers = rows["prompt"].replace_strict(texts, pl.Series(found, dtype=pl.Int64))
-    elif "prompt_id" in rows and contest.baseline_name == _OFFICIAL_BASELINE:
+    elif "prompt_id" in rows and _opponent(contest) == _OFFICIAL_BASELINE:
         numbers = rows["prompt_id"].cast(pl.Int64, strict=False)
     else:
         numbers = pl.Series([None], dtype=pl.Int64)

@@ -72,7 +72,7 @@ def fit_each_model(contest: Contest, regression_of: Callable[[Ints], Regression]
     covariance *= np.outer(contest.candidates, contest.candidates)
     covariance = covariance * np.outer(counts.inflation, counts.inflation) + np.diag(from_prior)
     fitted = games.mean_score(chance)
-    rates = Rates(value, covariance, counts.freedom, counts.effective, fitted, contest.baseline)
+    rates = Rates(value, covariance, counts.freedom, counts.effective, fitted, contest.anchor)
     return Estimate(rates, slopes if "length" in contest.features else None)
 
 

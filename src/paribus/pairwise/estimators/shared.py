@@ -23,7 +23,7 @@ def estimate_shared(contest: Contest, judge: str | None, saved: Slopes | None) -
         return Estimate(free.rates())
     slopes = free.as_slopes(judge)
     estimate = Estimate(free.rates(slopes), free.own_length_slopes, slopes)
-    held = supported_slopes(free) if contest.is_star else None
+    held = supported_slopes(free) if contest.hubs else None
     return estimate if held is None else _held(held, slopes, estimate, contest)
 
 

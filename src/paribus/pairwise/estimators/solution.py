@@ -1,6 +1,6 @@
 """A fitted shared-slope model, read as win rates with their variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ from paribus.pairwise.contest import Contest
 from paribus.pairwise.estimators.own_slopes import OwnSlopes, own_slopes
 from paribus.stats.arrays import Floats, both, ratio, sigmoid, totals
 from paribus.stats.bradley_terry import SLOPE_PRIOR_SD, Fit, Games, fit
-from paribus.stats.rates import Rates
+from paribus.stats.rates import Rates, contrasts
 
 # No judge follows our curve exactly, so a slope is never taken to fit every model better than
 # this share of itself. Without it, intervals are too narrow where verdicts have little noise.
@@ -72,11 +72,15 @@ class Solution:
 
     def rates(self, slopes: Slopes | None = None) -> Rates:
         """`slopes` supplies their spread over models and, if they are fixed, their covariance."""
-        contest, n, anchor = self.contest, self.games.players, self.contest.baseline
-        counts = contest.counts_against_baseline
-        contrast = np.eye(n) - (1 / n if anchor is None else np.eye(n)[anchor])
+        contest, n, anchor = self.contest, self.games.players, self.contest.anchor
+        counts = contest.counts
+        if anchor is not None:
+            # A win rate rests on no more prompts than its opponent has.
+            counts = replace(
+                counts, effective=np.minimum(counts.effective, counts.effective[anchor])
+            )
         steepness = self._credited_share * self._at_equal_style * (1 - self._at_equal_style)
-        to_rates = steepness[:, None] * contrast
+        to_rates = steepness[:, None] * contrasts(n, anchor)
         bread = to_rates @ self.fit.inverse[:n]
         covariance = self._sandwich(bread, np.eye(n)) * np.outer(counts.inflation, counts.inflation)
         # Satterthwaite's rule: each part of a variance brings its own degrees of freedom.
@@ -97,7 +101,7 @@ class Solution:
             self._value,
             covariance,
             freedom=np.minimum(ratio(np.diag(covariance) ** 2, doubt, 1), 1e6),
-            trials=counts.effective if contest.is_star else self.games.played,
+            trials=_trials(contest),
             fitted=contest.games.mean_score(expected),
             anchor=anchor,
             anchor_is_player=not contest.is_star,
@@ -118,7 +122,7 @@ class Solution:
     @cached_property
     def _at_equal_style(self) -> Floats:
         strengths = self.fit.strengths
-        return sigmoid(strengths - strengths.mean() if self.contest.baseline is None else strengths)
+        return sigmoid(strengths - strengths.mean() if self.contest.anchor is None else strengths)
 
     @cached_property
     def _credited_share(self) -> Floats:
@@ -153,6 +157,15 @@ class Solution:
         return bread @ self._meat @ bread.T
 
 
+def _trials(contest: Contest) -> Floats:
+    """Each model's separate outcomes: one for each prompt and opponent, however often judged."""
+    prompts, games = contest.counts.effective, contest.games
+    if contest.is_star:
+        return prompts
+    opponents = np.where(prompts < 2, 1, games.met.sum(axis=1))
+    return np.minimum(prompts * opponents, games.played)
+
+
 def solve(
     contest: Contest, games: Games | None = None, slope_sd: float = SLOPE_PRIOR_SD
 ) -> Solution:
@@ -160,7 +173,7 @@ def solve(
     games = contest.credited if games is None else games
     # The counts are needed next, and can be taken meanwhile.
     fitted, _ = both(
-        lambda: fit(games, contest.baseline, slope_sd=slope_sd),
+        lambda: fit(games, contest.anchor, slope_sd=slope_sd),
         lambda: contest.counts,
         len(games.a),
     )
@@ -170,4 +183,4 @@ def solve(
 def solve_under(contest: Contest, slopes: Slopes) -> Solution:
     """Fit the strengths alone."""
     values, games = np.array(list(slopes.slopes.values())), contest.credited
-    return Solution(contest, games, fit(games.holding(values), contest.baseline), values)
+    return Solution(contest, games, fit(games.holding(values), contest.anchor), values)

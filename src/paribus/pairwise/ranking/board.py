@@ -8,7 +8,7 @@ import polars as pl
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.ranking import flags
 from paribus.pairwise.ranking.method import Scored
-from paribus.stats.arrays import Floats, logit, ratio, totals
+from paribus.stats.arrays import Floats, logit, ratio, sigmoid, totals
 
 BOARD_COLUMNS = (
     *("model", "prompts", "failed", "win_rate", "controlled", "low", "high", "rating"),
@@ -26,6 +26,7 @@ def build_board(scored: Scored) -> pl.DataFrame:
     tied = np.zeros(games.players, dtype=bool)
     tied[order[:-1]] = rates.difference(order[:-1], order[1:])[0] <= 0
     own_slopes = np.nan if estimate.own_slopes is None else estimate.own_slopes
+    largest_weight = contest.column("weight").max() if "weight" in contest.rows else 1
     board = pl.DataFrame(
         {
             "model": contest.models,
@@ -36,14 +37,15 @@ def build_board(scored: Scored) -> pl.DataFrame:
             "high": high,
             "rating": rating(rates.value),
             "mean_length": _mean_lengths(contest),
-            "overlap": flags.overlap(contest),
+            "overlap": flags.overlap(scored),
             "tied_with_next": tied,
             "standard_error": rates.error,
             "own_slope": np.broadcast_to(own_slopes, games.players),
             "verdicts": games.played.astype(int),
             "stubs": flags.stub_counts(contest).astype(int),
             "cut_off": flags.cut_off_counts(contest).astype(int),
-            "weight": games.total_weight,
+            "weight": games.total_weight * largest_weight,
+            "fitted": rates.fitted,
             "is_constant": flags.is_constant(contest),
             "has_stubs": flags.has_notable_stubs(contest),
         }
@@ -61,13 +63,15 @@ def rating(win_rates: Floats) -> Floats:
 
 def raw_win_rates(contest: Contest) -> Floats:
     """The mean score against the baseline, or in all of a model's games if there is none."""
-    games, baseline = contest.games, contest.baseline
-    if baseline is not None and not contest.is_star:
-        games = games[(games.a == baseline) | (games.b == baseline)]
+    games, baseline, anchor = contest.games, contest.baseline, contest.anchor
+    if baseline is None:
+        return games.mean_score(games.score)
+    if not contest.is_star:
+        games, anchor = games[(games.a == baseline) | (games.b == baseline)], baseline
     rates = games.mean_score(games.score)
-    if baseline is not None:
-        rates[baseline] = 0.5
-    return rates
+    rates[anchor] = 0.5
+    # Where all were judged against another model, they meet the baseline only through it.
+    return rates if anchor == baseline else sigmoid(logit(rates) - logit(rates[baseline]))
 
 
 def _mean_lengths(contest: Contest) -> Floats:
@@ -104,8 +108,17 @@ def _with_failures(board: pl.DataFrame, scored: Scored) -> pl.DataFrame:
     share = (
         pl.when(pl.col("model").ne_missing(scored.contest.baseline_name)).then(share).otherwise(0)
     )
-    as_losses = pl.col("controlled").fill_null(0) * (1 - share)
-    return board.with_columns(failed_low=as_losses, failed_high=as_losses + share)
+    # A failed verdict would have moved the fitted rate, so the score moves by the same odds.
+    controlled, fitted = (
+        board[name].fill_null(0.5).to_numpy() for name in ("controlled", "fitted")
+    )
+    lost = board.select(share).to_series().to_numpy()
+    bounds = (
+        sigmoid(logit(controlled) + logit(fitted * (1 - lost) + outcome * lost) - logit(fitted))
+        for outcome in (0, 1)
+    )
+    low, high = (np.where(lost > 0, bound, controlled) for bound in bounds)
+    return board.with_columns(failed_low=low, failed_high=high)
 
 
 def _with_flags(board: pl.DataFrame, scored: Scored) -> pl.DataFrame:

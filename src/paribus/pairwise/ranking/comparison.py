@@ -1,19 +1,22 @@
 """The paired difference between two models, and the release gates on it."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from paribus.errors import InputError, counted, require_choice
-from paribus.pairwise.pairs import by_judge, prompt_clusters
+from paribus.errors import InputError, counted, listing, require_choice
+from paribus.pairwise.pairs import by_judge, common_opponent, involves, is_scored, prompt_clusters
 from paribus.pairwise.ranking.board import build_board
 from paribus.pairwise.ranking.leaderboard import Board, Leaderboard
 from paribus.pairwise.ranking.method import Method, Scored
 from paribus.pairwise.ranking.reading import board_remarks, footing
+from paribus.pairwise.style import with_counts
 from paribus.result import Result
 from paribus.stats.rates import ALPHA
 
@@ -54,6 +57,12 @@ def compare_models(
         raise InputError(f"--a and --b both name {a}. Name two models.")
     judges = _judges_of_both(judgments, a, b, judge)
     boards, rows, remarks, reading, verdicts = [], [], [], [], []
+    if absent := [name for name in by_judge(judgments, judge) if name not in judges]:
+        remarks.append(f"Left out the judges that saw only one of the two: {listing(absent)}.")
+    models = {*judgments["model_a"].unique(), *judgments["model_b"].unique()}
+    if gate.bar is not None and len(models) == 2 and method.name == "shared":
+        # The guards against gaming watch the candidate, which in a gate is a.
+        method = replace(method, baseline=method.baseline or b)
     for name, own in judges.items():
         paired, pairing = _on_shared_prompts(own, a, b)
         scored = method.score(paired, name)
@@ -62,7 +71,8 @@ def compare_models(
         row = _difference(scored, both, a, b)
         sentences = [_describe(row, scored)]
         if gate.bar is not None:
-            obstacle = _obstacle(row, gate.bar, both, scored, method, name)
+            worst = partial(_low_at_worst, own, scored, method, name, a, b)
+            obstacle = _obstacle(row, gate.bar, both, worst)
             verdicts.append(obstacle is None)
             sentences.append(_describe_gate(row, gate.bar, obstacle))
         boards.append(board)
@@ -83,10 +93,6 @@ def compare_models(
     )
 
 
-def _involves(model: str) -> pl.Expr:
-    return (pl.col("model_a") == model) | (pl.col("model_b") == model)
-
-
 def _judges_of_both(
     judgments: pl.DataFrame, a: str, b: str, only: str | None
 ) -> dict[str, pl.DataFrame]:
@@ -96,7 +102,7 @@ def _judges_of_both(
     judges = {
         name: rows
         for name, rows in by_judge(judgments, only).items()
-        if all(rows.select(_involves(model).any()).item() for model in (a, b))
+        if all(rows.select(involves(model).any()).item() for model in (a, b))
     }
     if not judges:
         raise InputError(f"No one judge has verdicts on both {a} and {b}. Use the same for both.")
@@ -104,21 +110,25 @@ def _judges_of_both(
 
 
 def _on_shared_prompts(judgments: pl.DataFrame, a: str, b: str) -> tuple[pl.DataFrame, list[str]]:
-    """Keep two candidates to the prompts that both were judged on, so difficulty cancels."""
-    has_a, has_b = (judgments.select(_involves(m)).to_series().to_numpy() for m in (a, b))
-    first = judgments.select("model_a", "model_b").row(0)
-    baselines = [m for m in first if judgments.select(_involves(m).all()).item()]
-    if not baselines or {a, b} & set(baselines):
+    """Keep two candidates to the prompts on which both have a verdict, so difficulty cancels."""
+    if common_opponent(judgments) in (None, a, b):
         return judgments, []
-    prompts = prompt_clusters(judgments)
-    shared = np.isin(prompts, prompts[has_a]) & np.isin(prompts, prompts[has_b])
+    scored = is_scored(judgments)
+    has_a, has_b = (judgments.select(involves(m) & scored).to_series().to_numpy() for m in (a, b))
+    prompts = turns = prompt_clusters(judgments)
+    if "turn" in judgments:
+        turn = judgments["turn"].fill_null(1).rank("dense").to_numpy()
+        turns = prompts * (turn.max() + 1) + turn
+    shared = np.isin(turns, turns[has_a]) & np.isin(turns, turns[has_b])
     if not shared.any():
         return judgments, [f"{a} and {b} share no prompt, so the difference is not paired."]
     unpaired = (has_a | has_b) & ~shared
     if not unpaired.any():
         return judgments, []
-    left_out = counted(len(np.unique(prompts[unpaired])), "prompt")
-    return judgments.filter(~unpaired), [f"Left out {left_out} that only one of the two has."]
+    left_out = counted(len(np.unique(turns[unpaired])), "prompt")
+    return judgments.filter(~unpaired), [
+        f"Left out {left_out} with a verdict on only one of the two."
+    ]
 
 
 def _bounds(scored: Scored, a: str, b: str) -> tuple[float, float]:
@@ -131,7 +141,7 @@ def _difference(scored: Scored, both: pl.DataFrame, a: str, b: str) -> dict[str,
     models = scored.contest.models
     for model in (a, b):
         if model not in models:
-            raise InputError(f"Every verdict on {model} failed. Judge it again.")
+            raise InputError(f"Every verdict on {model} failed or has weight 0. Judge it again.")
     first, second = (both.filter(model=model).row(0, named=True) for model in (a, b))
     delta, (low, high) = first["controlled"] - second["controlled"], _bounds(scored, a, b)
     raw = [first["win_rate"], second["win_rate"]]
@@ -158,36 +168,38 @@ def _prompts_needed(delta: float, margin: float, prompts: int) -> int | None:
 
 
 def _obstacle(
-    row: dict[str, Any], bar: float, both: pl.DataFrame, scored: Scored, method: Method, judge: str
+    row: dict[str, Any], bar: float, both: pl.DataFrame, low_at_worst: Callable[[], float]
 ) -> str | None:
     """Why the gate is not met, if it is not."""
-    a, b = row["a"], row["b"]
-    if "constant" in both.filter(model=a)["flags"][0]:
-        return f"{a} gives one constant answer to most prompts"
+    if "constant" in both.filter(model=row["a"])["flags"][0]:
+        return f"{row['a']} gives one constant answer to most prompts"
     if row["low"] <= bar:
         return f"the lower bound is {_points(row['low'])}"
-    if not both["failed"].sum():
-        return None
-    worst, _ = _bounds(method.score(_at_worst(scored, a, b), judge), a, b)
-    if worst <= bar:
+    if both["failed"].sum() and (worst := low_at_worst()) <= bar:
         return f"the failed verdicts could put the lower bound at {_points(worst)}"
     return None
 
 
-def _at_worst(scored: Scored, a: str, b: str) -> pl.DataFrame:
+def _low_at_worst(
+    rows: pl.DataFrame, scored: Scored, method: Method, judge: str, a: str, b: str
+) -> float:
     """Count each failed verdict against a and for b, at equal style where style is unknown."""
-    rows, baseline = scored.judgments, scored.contest.baseline_name
-    # A fixed baseline's games with third models have no bearing on the difference.
-    losers, winners = ([] if scored.contest.is_star and m == baseline else [m] for m in (a, b))
+    contest = scored.contest
+    # A fixed opponent's games with third models have no bearing on the difference.
+    hubs = [contest.models[hub] for hub in contest.hubs]
+    losers, winners = ([] if model in hubs else [model] for model in (a, b))
     favours_first = pl.col("model_b").is_in(losers) | pl.col("model_a").is_in(winners)
     favours_second = pl.col("model_a").is_in(losers) | pl.col("model_b").is_in(winners)
     worst = pl.when(favours_first).then(1.0).when(favours_second).then(0.0)
     counts = [
         pl.coalesce(f"{feature}_{side}", f"{feature}_{other}", 0)
-        for feature in scored.contest.features
+        for feature in contest.features
         for side, other in ("ab", "ba")
     ]
-    return rows.with_columns(pl.col("score").fill_null(worst), *counts)
+    filled = with_counts(rows, contest.features).with_columns(
+        pl.col("score").fill_null(worst), *counts
+    )
+    return _bounds(method.score(_on_shared_prompts(filled, a, b)[0], judge), a, b)[0]
 
 
 def _points(fraction: float) -> str:

@@ -7,6 +7,7 @@ import polars as pl
 
 from paribus.formats.judgments.columns import MARKDOWN_COUNTS
 from paribus.pairwise.contest import STUB_RATIO, Contest
+from paribus.pairwise.ranking.method import Scored
 from paribus.pairwise.style import has_counts
 from paribus.stats.arrays import Floats, Mask, ratio, totals
 
@@ -14,29 +15,34 @@ LEAST_OVERLAP = 0.1
 _NOTABLE_STUB_SHARE = 0.01
 _CONSTANT_SHARE = 0.8
 _CONSTANT_LEAST_PROMPTS = 5
+_LOSING = 0.25
 
 FLAGS = {
     "constant": "gives one constant answer to most prompts, which no control can correct for",
     "extrapolated": "is almost never near its opponent's length, so its score is an extrapolation",
     "stubs": (
-        f"has stubs, answers under 1/{1 / STUB_RATIO:.0f} of the baseline's length, which earn no "
-        "credit for being short"
+        f"has stubs, answers under 1/{1 / STUB_RATIO:.0f} of the baseline's length, which the "
+        "default method does not credit for being short"
     ),
-    "cut-off": "has answers cut off by the token limit, which earn no credit for being short",
+    "cut-off": (
+        "has answers cut off by the token limit, which the default method does not credit for "
+        "being short"
+    ),
     "slope-held": "is scored under a capped slope, and its interval reaches the uncapped score",
     "failed": "has failed verdicts, which are left out",
 }
 
 
-def overlap(contest: Contest) -> Floats:
+def overlap(scored: Scored) -> Floats:
     """The variance of a model's length gap over its mean square: 0 if the gap never varies."""
-    games = contest.games
+    contest = scored.contest
+    games = contest.games if scored.estimate.slopes is None else contest.credited
     if "length" not in contest.features:
         return np.full(games.players, np.nan)
     gaps = games.features[contest.features.index("length")]
-    weight = contest.credited.weight
+    weight = games.weight
     first, second = games.by_player(weight * gaps, -1), games.by_player(weight * gaps**2)
-    share = 1 - ratio(first**2, second * contest.credited.total_weight)
+    share = 1 - ratio(first**2, second * games.total_weight)
     return np.where(contest.candidates, np.clip(share, 0, 1), np.nan)
 
 
@@ -71,7 +77,10 @@ def _has_one_usual_length(contest: Contest) -> Mask:
     counts = np.zeros(games.players * buckets)
     for name, players in (("length_a", games.a), ("length_b", games.b)):
         if name in contest.rows:
-            lengths = contest.rows[name].cast(pl.UInt32, strict=False).fill_null(0) % buckets
+            lengths, text = contest.rows[name], name.replace("length", "answer")
+            if text in contest.rows:
+                lengths = contest.rows[text].str.strip_chars().str.len_bytes().fill_null(lengths)
+            lengths = lengths.cast(pl.UInt32, strict=False).fill_null(0) % buckets
             counts += totals(players * buckets + lengths.to_numpy(), None, len(counts))
     usual: Mask = counts.reshape(-1, buckets).max(axis=1) >= _CONSTANT_SHARE / 2 * games.by_player(
         None
@@ -93,14 +102,16 @@ def _repeats_itself(contest: Contest, model: int) -> bool:
         )
     answers = pl.concat(sides, how="vertical_relaxed").unique("prompt", maintain_order=True)
     answers = answers.drop_nulls("length")
-    if answers.height < _CONSTANT_LEAST_PROMPTS or not _mostly_one(answers, stems):
+    if answers.height < _CONSTANT_LEAST_PROMPTS:
         return False
     if "answer" in stems and not answers["answer"].has_nulls():
-        return True
+        return _mostly_one(answers.select(pl.col("answer").str.strip_chars()), ["answer"])
     # Counts alone are weak evidence: a table may state one nominal length for each model, and
-    # different answers cut to one length are stubs.
+    # different answers cut to one length, which lose, are stubs.
     are_stubs = (answers["length"] < STUB_RATIO * answers["opponent"]).sum() > answers.height / 2
-    return bool(contest.candidates[model]) and not (are_stubs or _mostly_one(answers, ["opponent"]))
+    are_cut = are_stubs and contest.games.mean_score(contest.games.score)[model] < _LOSING
+    is_alone = _mostly_one(answers, stems) and not _mostly_one(answers, ["opponent"])
+    return bool(contest.candidates[model] and is_alone and not are_cut)
 
 
 def _mostly_one(answers: pl.DataFrame, columns: list[str]) -> bool:

@@ -1,6 +1,6 @@
 """Rank a judgments table: a board for each judge and, if asked, each category."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
@@ -9,7 +9,7 @@ import polars as pl
 from paribus.errors import InputError, counted, require_choice
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.agreement import describe_rank_changes, match_verdicts, rank_changes
-from paribus.pairwise.pairs import UNNAMED, by_judge, split_by
+from paribus.pairwise.pairs import UNNAMED, by_judge, common_opponent, split_by
 from paribus.pairwise.ranking.board import BOARD_COLUMNS, build_board
 from paribus.pairwise.ranking.method import Method, Scored
 from paribus.pairwise.ranking.reading import board_remarks, read_board
@@ -121,27 +121,45 @@ def build_leaderboard(
     judges = by_judge(judgments, judge)
     boards, remarks, refusals = [], [], []
     for name, rows in judges.items():
+        # A category of two models alone could not tell which is the baseline.
+        own = replace(method, baseline=method.baseline or common_opponent(rows)) if by else method
         for category, part in _categories(rows, by, judgments).items():
             labels = {"judge": name} if len(judges) > 1 else {}
             labels |= {"category": category} if by else {}
             try:
-                scored = method.score(part, name)
+                boards.append(_board(labels, own.score(part, name)))
             except InputError as error:
-                # One thin category must not cost the others their boards.
-                if not by:
-                    raise InputError(f"[{name}] {error}" if labels else str(error)) from error
+                # One thin category or judge must not cost the others their boards.
                 refusals.append(error)
                 remarks.append(f"[{' / '.join(labels.values())}] No board. {error}")
-            else:
-                boards.append(Board(labels, scored, build_board(scored)))
+        remarks += _between_versions(rows, name, method)
     if not boards:
         raise refusals[0]
+    if len({board.scored.contest.baseline_name for board in boards}) > 1:
+        remarks.append("The boards have different baselines, so their win rates do not compare.")
     if len(judges) > 1:
         remarks.append(f"There are {len(judges)} judges. Each has its own board; none are pooled.")
         for first, second in combinations(boards, 2):
             if first.labels.get("category") == second.labels.get("category"):
                 remarks += _between_judges(first, second)
     return Leaderboard(boards, list(judges), method, remarks)
+
+
+def _board(labels: dict[str, str], scored: Scored) -> Board:
+    return Board(labels, scored, build_board(scored))
+
+
+def _between_versions(rows: pl.DataFrame, judge: str, method: Method) -> list[str]:
+    """How the two busiest models served under one judge's name compare."""
+    versions = split_by(rows, "served_model")
+    names = sorted(versions.keys() - {UNNAMED}, key=lambda name: (-versions[name].height, name))
+    if len(names) < 2:
+        return []
+    try:
+        first, second = (_board({"judge": n}, method.score(versions[n], judge)) for n in names[:2])
+    except InputError:
+        return []  # One of them judged too little to rank, and the pooling is remarked on anyway.
+    return _between_judges(first, second)
 
 
 def _categories(

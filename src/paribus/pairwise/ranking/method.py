@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -44,6 +44,8 @@ class Method:
 
     def __post_init__(self) -> None:
         require_choice(self.name, METHODS, "method")
+        if not isinstance(self.control, str | Sequence | None):
+            raise InputError(f"control is length, length,markdown or none, not {self.control!r}.")
         if self.length_scale is not None and self.name != "per-model":
             raise InputError("--length-scale applies only to --method per-model.")
         if self.length_scale is not None and not 0 < self.length_scale < math.inf:
@@ -71,6 +73,8 @@ class Method:
         judgments = with_counts(judgments, dict.fromkeys(("length", *self.features)))
         contest = build_contest(judgments, self._usable(judgments, remarks), self.baseline)
         estimate = self._estimate(contest, None if judge == UNNAMED else judge, remarks)
+        if contest.anchor != contest.baseline:
+            estimate = replace(estimate, rates=estimate.rates.against(contest.baseline))
         remarks += [*_input_remarks(judgments), *estimate.remarks]
         return Scored(judgments, contest, estimate, remarks)
 
@@ -127,6 +131,8 @@ def _input_remarks(judgments: pl.DataFrame) -> list[str]:
             f"{rows} without prompt_id or prompt each count as a prompt. If some share one, add "
             "that column, or the intervals will be too narrow."
         )
+    if "weight" in judgments and (weightless := int((judgments["weight"] == 0).sum())):
+        remarks.append(f"Left out {counted(weightless, 'row')} of weight 0.")
     if (
         "served_model" in judgments
         and len(served := judgments["served_model"].drop_nulls().unique()) > 1

@@ -1,0 +1,75 @@
+"""Who plays in a set of judgments, and which of them are fixed opponents."""
+
+from unicodedata import normalize
+
+import numpy as np
+import polars as pl
+
+from paribus.errors import InputError, listing
+from paribus.pairwise.pairs import involves, place
+from paribus.stats.arrays import Ints
+from paribus.stats.bradley_terry import Games, groups
+
+MAX_MODELS = 2_000
+_NAME_SAMPLE = 50_000
+_HUB_SHARE = 0.9
+_MOST_HUBS = 3
+
+
+def number_models(rows: pl.DataFrame) -> tuple[list[str], Ints, Ints]:
+    """The sorted names, and each side's position among them."""
+    names = rows.select("model_a", "model_b")
+    # A sample usually shows every name, which spares a pass over all the rows.
+    for seen in (names.gather_every(1 + names.height // _NAME_SAMPLE), names):
+        models = pl.concat(seen.get_columns()).unique().sort()
+        if len(models) > MAX_MODELS:
+            raise InputError(
+                f"There are more than {MAX_MODELS:,} models, which is the most that a board holds. "
+                "Check that model_a and model_b hold names, or rank the models in groups."
+            )
+        numbers = names.cast(pl.Enum(models), strict=False)
+        if not any(side.has_nulls() for side in numbers):
+            break
+    _require_one_spelling(models.to_list(), rows)
+    a, b = (side.to_physical().to_numpy().astype(np.intp) for side in numbers)
+    return models.to_list(), a, b
+
+
+def find_hubs(models: int, a: Ints, b: Ints, preferred: int | None) -> tuple[int, ...]:
+    """The fixed opponents that candidates are judged against, the busiest first.
+
+    That is one model in nearly every row, or a few that are always model_b and only that.
+    """
+    as_a, as_b = np.bincount(a, minlength=models), np.bincount(b, minlength=models)
+    everywhere = np.flatnonzero(as_a + as_b >= _HUB_SHARE * len(a))
+    if len(everywhere):
+        best = max(everywhere, key=lambda m: (as_a[m] + as_b[m], m == preferred, as_b[m]))
+        return (int(best),)
+    opponents = np.flatnonzero(as_b)
+    if len(opponents) <= min(_MOST_HUBS, models / 2) and not as_a[opponents].any():
+        return tuple(opponents[np.argsort(-as_b[opponents], kind="stable")].tolist())
+    return ()
+
+
+def require_connected(games: Games, models: list[str]) -> None:
+    labels = groups(games)
+    if labels.any():
+        members = [[models[m] for m in np.flatnonzero(labels == g)] for g in np.unique(labels)]
+        raise InputError(
+            f"The models fall into {len(members)} groups that never meet: "
+            f"{listing((f'[{listing(group)}]' for group in members), 6)}. "
+            "Judge some pairs across the groups, or rank each group alone."
+        )
+
+
+def _require_one_spelling(models: list[str], rows: pl.DataFrame) -> None:
+    """`GPT-4` beside `gpt-4` is more likely a slip than a second model, but may be either."""
+    seen: dict[str, str] = {}
+    for model in models:
+        first = seen.setdefault(normalize("NFKC", model).casefold().rstrip(".\0"), model)
+        if first != model:
+            rarer = min(rows.filter(involves(first)), rows.filter(involves(model)), key=len)
+            raise InputError(
+                f"{place(rarer)}{first!r} and {model!r} differ only in letter case or form. "
+                "Spell one model one way, or name two models more differently."
+            )
