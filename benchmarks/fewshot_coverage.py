@@ -1,6 +1,6 @@
 """How often ablate's 95% intervals cover the truth, in simulated classifiers.
 
-python benchmarks/fewshot_coverage.py [--runs 2000]
+python benchmarks/fewshot_coverage.py [--runs 1000]
 """
 
 import argparse
@@ -46,7 +46,8 @@ WORLDS = {
     "noisy cells": World(noise=1.5, skill=(1, 0.5)),
     # As random labels do to SmolLM2 on SST-2: most sets are fine, and a few are far worse.
     "shifting threshold": World(shift_spread=(0.4, 1.6)),
-    "varying skill": World(skill=(1, 0.4), skill_spread=(0.2, 0.4)),
+    # One set in six is worse than chance, so three sets often hold none. No interval survives that.
+    "rare reversals": World(skill=(1, 0.4), skill_spread=(0.2, 0.4)),
     "near the ceiling": World(signal=2.6, shift_spread=(0.2, 0.6)),
     "a fifth of calls fail": World(shift_spread=(0.4, 1.0), failures=0.2),
 }
@@ -83,7 +84,7 @@ def coverage(world, truths, sets, items, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2_000)
+    parser.add_argument("--runs", type=int, default=1_000)
     runs = parser.parse_args().runs
     print("| World | Sets | Items | Accuracy | Change | AUC change |\n|---|---|---|---|---|---|")
     for name, world in WORLDS.items():

@@ -84,3 +84,11 @@ def test_the_default_study_is_small_and_a_dry_run_makes_no_call(server, cli, tas
     outcome = cli("ablate", *task, "--model", server.spec(), "--dry-run", "--json")
     assert 400 <= outcome.json["rows"][0]["calls"] <= 500
     assert not server.calls
+
+
+def test_when_every_call_fails_there_is_no_number(server, cli, task):
+    server.reply = lambda call: Fails(400)
+    flags = ["--items", 2, "--sets", 1, "--variants", "gold", "--scoring", "generate", "--json"]
+    outcome = cli("ablate", *task, "--model", server.spec(), *flags)
+    assert outcome.status == 3
+    assert [(one["accuracy"], one["failed"]) for one in outcome.json["rows"]] == [(None, 2)]

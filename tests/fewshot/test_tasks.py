@@ -39,6 +39,7 @@ def test_metaicl_files_run_as_they_are(data, ablate):
     result, _ = ablate(f"{stem}_train.jsonl", f"{stem}_test.jsonl", k=None, items=10)
     assert result.settings["classes"] == ["negative", "no_impact", "positive"]
     assert result.table["k"].to_list() == [4, 16]
+    assert any("say little about other examples" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,11 @@ def test_sets_are_balanced_distinct_and_shared_by_variants(ablate):
         assert inputs == [[text for text, _ in examples] for examples in gold]
 
 
+def test_the_classes_take_turns_to_come_last(ablate):
+    last = [examples[-1][1] for examples in by_set(ablate(TRAIN, TEST, sets=6)[1])]
+    assert Counter(last) == dict.fromkeys(CLASSES, 2)
+
+
 def test_a_set_depends_only_on_the_seed_and_its_number(ablate):
     small = ablate(TRAIN, TEST, variants="random", sets=2)[1]
     options = {"variants": "flipped,random", "sets": 5, "k": [2, 4], "model": "sim:small"}

@@ -4,19 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from paribus.experiments.reviews import ablate_reviews, lab_result, require_one_k, row
+from paribus.fewshot.design import USUAL
 from paribus.models.mini import DEFAULT_REMAPPED, MiniGPT
 from paribus.result import Result
 from paribus.worlds.reviews import SENTIMENT_TEMPLATE
 
-VARIANTS = (
-    "zero-shot",
-    "gold",
-    "random",
-    "flipped",
-    "inputs-only",
-    "labels-only",
-    "unrelated-inputs",
-)
+VARIANTS = tuple(name for name in USUAL.variants if name != "shuffled")
 
 
 def run(

@@ -65,9 +65,10 @@ def _observations(result: Result, model: str, k: int) -> Iterator[str]:
         f"In {model}, {finding}: with awful for positive it scores {steps}, against "
         f"{natural['accuracy']:.0%} with the natural words."
     )
+    caveat = ", too little for that to be skill" if "low-mass" in unrelated["flags"] else ""
     yield (
         f"With copper and wheat at k={k}, {model} scores {unrelated['accuracy']:.0%} on a label "
-        f"mass of {unrelated['label_mass']:.3f}."
+        f"mass of {unrelated['label_mass']:.3f}{caveat}."
     )
 
 

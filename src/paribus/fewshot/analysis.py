@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from paribus.errors import listing
-from paribus.fewshot.outcome import Measure, Outcome
+from paribus.fewshot.outcome import FAILED, Measure, Outcome
 from paribus.fewshot.prompts import Method
 from paribus.fewshot.study import Condition, Study, Trial
 from paribus.stats.crossed import UNKNOWN, Grid, Interval, change_interval, rate_interval
@@ -75,8 +75,8 @@ class Cell:
 
     @property
     def predicts_one_class(self) -> bool:
-        counts = list(self.predicted_counts.values())
-        return any(counts) and counts[0] >= ONE_CLASS_SHARE * sum(counts)
+        most = max(self.predicted_counts.values(), default=0)
+        return most > 0 and most >= ONE_CLASS_SHARE * int((self.predicted != FAILED).sum())
 
     @property
     def has_low_mass(self) -> bool:

@@ -36,8 +36,10 @@ def read_cells(cells: Sequence[Cell]) -> list[str]:
     gold, *reworded = (cell for cell in golds if cell.condition.k == max(study.ks))
     if math.isnan(gold.accuracy.value):
         return [f"Cannot tell what the examples teach {model}: its calls failed."]
+    value, low, high = gold.accuracy
     opening = (
-        f"{model} scores {percent(gold.accuracy)} with {counted(gold.condition.k, 'example')}."
+        f"{model} scores {value:.1%} ({low:.1%} to {high:.1%}) "
+        f"with {counted(gold.condition.k, 'example')}.{_caveat(gold)}"
     )
     if study.sets == 1 and not study.fixed:
         return [f"{opening} One example set cannot tell what they teach; use --sets 3 or more."]
@@ -58,8 +60,8 @@ def read_cells(cells: Sequence[Cell]) -> list[str]:
     ]
 
 
-def percent(rate: Interval) -> str:
-    return f"{rate.value:.1%} ({rate.low:.1%} to {rate.high:.1%})"
+def _caveat(cell: Cell) -> str:
+    return " Its label mass is so low that accuracy means little." if cell.has_low_mass else ""
 
 
 def _lessons(gold: Cell, varied: Sequence[Cell]) -> Iterator[str]:
@@ -68,8 +70,8 @@ def _lessons(gold: Cell, varied: Sequence[Cell]) -> Iterator[str]:
             verdict = _falls(zero_shot.change_from(gold, "on_format"))
             yield _lesson(verdict, "the format and the label words")
     wrong = [cell for cell in varied if _wrong_share(cell)]
-    if not _has_skill(gold):
-        yield "That is not clearly above chance, so we cannot tell whether they teach the mapping."
+    if wrong and not _has_skill(gold):
+        yield "Its score is not clearly above chance, so we cannot tell whether labels matter."
     elif wrong:
         yield _lesson(_teaches_mapping(gold, wrong), "the mapping from input to label")
 
@@ -91,11 +93,11 @@ def _lesson(verdict: Verdict, lesson: str) -> str:
 def _teaches_mapping(gold: Cell, wrong: Sequence[Cell]) -> Verdict:
     """Whether wrong labels cost skill: AUC where there is one, since it ignores the threshold."""
     measure: Measure = "hits" if math.isnan(gold.mean("auc")) else "auc"
-    verdicts = {_wrong_share(cell): _falls(cell.change_from(gold, measure)) for cell in wrong}
-    if "yes" in verdicts.values():
+    verdicts = [_falls(cell.change_from(gold, measure)) for cell in sorted(wrong, key=_wrong_share)]
+    if "yes" in verdicts:
         return "yes"
     # A few wrong labels may do no harm even to a model that learns from them.
-    return verdicts[max(verdicts)] if max(verdicts) >= 0.5 else "unknown"
+    return verdicts[-1] if max(map(_wrong_share, wrong)) >= 0.5 else "unknown"
 
 
 def _falls(change: Interval) -> Verdict:
@@ -118,9 +120,7 @@ def _describe(cell: Cell, gold: Cell, subject: str) -> str:
         finding = "a gain."
     else:
         finding = _loss(cell, gold, change)
-    if cell.has_low_mass:
-        finding += " Its label mass is so low that accuracy means little."
-    return f"{scores}: {finding}"
+    return f"{scores}: {finding}{_caveat(cell)}"
 
 
 def _loss(cell: Cell, gold: Cell, change: Interval) -> str:

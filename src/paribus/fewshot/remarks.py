@@ -23,6 +23,11 @@ def study_remarks(study: Study) -> Iterator[str]:
     yield f"{counted(len(task.items), 'item')}{sets}. Chance is {task.chance:.1%}{majority}."
     if study.sets == 1 and drawn:
         yield "With one set, the intervals cover the test items but not the draw of examples."
+    if drawn and 2 * max(study.ks) > len(task.pool):
+        yield (
+            f"At k={max(study.ks)} the sets share most of the {len(task.pool):,} examples, so the "
+            "intervals say little about other examples."
+        )
     if any(trial.exceptions for trial in study.distinct_trials):
         yield "Where a test item was among its own examples, another took its place."
     if len(ks := [k for k in study.ks if k]) > 1 and any(c.k == 0 for c in study.trials):

@@ -82,11 +82,21 @@ class ExampleSet:
     def __init__(self, task: Task, seed: int, number: int, *, fixed: bool = False) -> None:
         self._seed, self._number, self._fixed = seed, number, fixed
         self._queue = list(task.pool) if fixed else self._balanced(task)
+        classes = task.classes
+        self._last_label = classes[(seed + number) % len(classes)] if classes else None
 
     def examples(self, k: int) -> list[Example]:
-        """`k` examples, which include those of any smaller k."""
-        order = range(k) if self._fixed else self._random("order").permutation(k)
-        return [self._queue[at] for at in order]
+        """`k` examples in random order, which include those of any smaller k.
+
+        Models lean toward the last label that they saw, so the classes take turns to come last.
+        A few sets that all ended alike would agree with each other and be wrong together.
+        """
+        drawn = self._queue[:k]
+        if self._fixed:
+            return drawn
+        last = next((at for at, one in enumerate(drawn) if one.label == self._last_label), None)
+        order = sorted(self._random("order").permutation(k), key=lambda at: at == last)
+        return [drawn[at] for at in order]
 
     def examples_without(self, k: int, item: Example) -> list[Example]:
         """The same, with a stand-in for `item`, of the same class if one is left."""

@@ -67,7 +67,8 @@ def _observed(grid: Grid) -> Grid:
 def _mean_and_margin(grid: Grid) -> tuple[float, float]:
     by_set, by_item = np.nanmean(grid, axis=1), np.nanmean(grid, axis=0)
     margin = math.hypot(_margin(by_set, _SETS_QUANTILE), _margin(by_item, _ITEMS_QUANTILE))
-    return float(by_set.mean()), margin
+    # Rounding can put the mean of equal numbers beside them.
+    return float(by_set.mean().clip(by_set.min(), by_set.max())), margin
 
 
 def _margin(means: Grid, quantile: float) -> float:
