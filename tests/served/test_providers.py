@@ -49,6 +49,7 @@ def test_a_value_out_of_range_is_not_dropped(server):
     ("says", "text", "reasoning", "stop_reason"),
     [
         (Says("cut", finish="length"), "cut", "", "length"),
+        (Says("cut", finish="MAX_TOKENS"), "cut", "", "length"),
         (Says(finish="content_filter", message={"content": None}), "", "", "filtered"),
         (Says(message={"content": None, "refusal": "No."}), "No.", "", "refusal"),
         (Says("4", message={"reasoning": "2+2"}), "4", "2+2", "stop"),
@@ -93,11 +94,42 @@ def test_text_goes_to_a_chat_only_server_as_a_message(server, refusal):
     assert len(server.calls) == 6
 
 
-def test_a_silently_truncated_prompt_fails(server):
-    server.reply = lambda call: Says(input_tokens=4096)
-    long, fitting = ask(server.spec(), [Generate(chat("word " * n), 8) for n in (5000, 4000)])
-    assert "only part of the prompt" in long.error
-    assert fitting.error is None
+@pytest.mark.parametrize(("window", "words"), [(4096, 5000), (3000, 9000)])
+def test_a_silently_truncated_prompt_fails(server, window, words):
+    server.reply = lambda call: Says(input_tokens=min(len(call.prompt.split()), window))
+    requests = [Generate(chat("word " * n), 8) for n in (words, words + 1, window - 100)]
+    *long, fitting = ask(server.spec(), requests)
+    assert all("only part of the prompt" in reply.error for reply in long)
+    assert (fitting.error, len(server.calls)) == (None, 3 + 2)
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        lambda text: 2048,
+        lambda text: 5,
+        lambda text: len(text.split()),
+        lambda text: len(text) // 9,
+    ],
+    ids=["constant", "tiny", "words", "rough"],
+)
+def test_a_made_up_count_is_not_taken_for_truncation(server, count):
+    server.reply = lambda call: Says(input_tokens=count(call.prompt))
+    requests = [Generate(chat("a.b " * n), 8) for n in (2048, 4608, 20_000)]
+    assert not any(reply.error for reply in ask(server.spec(), requests))
+    assert len(server.calls) <= 3 + 2
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+@pytest.mark.parametrize(
+    ("usage", "tokens"),
+    [(None, 0), ([], 0), *(({"prompt_tokens": n, "input_tokens": n}, 7) for n in (7.5, "7"))],
+)
+def test_a_reply_is_kept_whatever_its_usage(server, provider, usage, tokens):
+    forms = {"choices": [{"text": "4", "logprobs": []}], "content": [{"text": "4"}]}
+    server.reply = lambda call: Raw(forms | {"usage": usage, "model": None})
+    [reply] = ask(f"{provider}:m@{server.root}", questions(1))
+    assert (reply.text, reply.input_tokens) == ("4", tokens)
 
 
 @pytest.fixture
@@ -145,13 +177,3 @@ def test_anthropic_without_its_extra_names_the_install_command(claude, monkeypat
     monkeypatch.setitem(sys.modules, "anthropic", None)
     with pytest.raises(MissingExtraError, match=r"paribus\[anthropic\]"):
         ask(claude, questions(1))
-
-
-@pytest.mark.parametrize(
-    ("text", "read", "truncated"),
-    [("word " * 9000, 3000, True), ("a[i].b(c) " * 3000, 3000, False)],
-    ids=["an odd window", "code counted in words"],
-)
-def test_truncation_away_from_the_usual_windows(server, text, read, truncated):
-    server.reply = lambda call: Says(input_tokens=read)
-    assert (ask(server.spec(), [Generate(chat(text), 8)])[0].error is not None) == truncated

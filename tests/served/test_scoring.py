@@ -79,6 +79,7 @@ def test_a_sentinel_is_not_a_score(server, sentinel):
         Says("A"),
         Says("", finish="length"),
         Fails(400, "Unsupported parameter: 'logprobs' is not supported with this model."),
+        Fails(500, "logprobs are not supported"),
         Fails(403, "You are not allowed to request logprobs from this model"),
         Fails(400, "Could not finish the message because max_tokens was reached."),
         Raw([{"error": {"code": 400, "message": 'Unknown name "logprobs": no such field.'}}], 400),
@@ -87,8 +88,15 @@ def test_a_sentinel_is_not_a_score(server, sentinel):
 def test_a_server_without_logprobs_is_found_on_the_first_call(server, reply):
     server.reply = lambda call: reply
     with pytest.raises(CannotScoreError, match="no log-probabilities"):
-        ask(server.spec(), [Score(chat(f"pair {n}"), ("A", "B")) for n in range(30)])
+        paribus.load_model(server.spec()).score([f"pair {n}" for n in range(30)], ["A", "B"])
     assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize("top", [[{"token": "B", "logprob": log(0.2)}], {"B": log(0.2)}])
+def test_the_chosen_token_counts_where_only_its_rivals_are_listed(server, top):
+    logprobs = {"content": [{"token": "A", "logprob": log(0.7), "top_logprobs": top}]}
+    server.reply = lambda call: Raw({"choices": [{"text": "A", "logprobs": logprobs}]})
+    assert np.exp(ask(server.spec(), [VERDICT])[0].logprobs) == pytest.approx([0.7, 0.2])
 
 
 def test_one_reply_without_logprobs_fails_alone(server):

@@ -13,7 +13,7 @@ from paribus.models import store
 from paribus.models.ask import collect
 from paribus.models.protocol import Generate, Score
 from tests.served.asking import chat, questions
-from tests.served.mock import Fails, Says
+from tests.served.mock import Fails, Raw, Says
 
 VERDICTS = [Score(chat(f"pair {number}"), ("A", "B")) for number in range(5)]
 
@@ -187,6 +187,16 @@ def test_tokens_cost_and_a_changing_served_model_are_reported(server):
     assert (usage["input_tokens"], usage["output_tokens"], usage["cost"]) == (500, 10, 1.0)
     for remarks in (calls.remarks(), run(server.spec(), questions(5))[1].remarks()):
         assert "served model changed, so the replies mix m-0 (3), m-1 (2)" in remarks[-1]
+
+
+@pytest.mark.parametrize(("silent", "said"), [(3, "cost is not known"), (1, "none for 1)")])
+def test_calls_without_usage_are_not_called_free(server, silent, said):
+    server.reply = lambda call: (
+        Raw({"choices": [{"text": "4"}]}) if call.number < silent else Says()
+    )
+    _, calls = run(server.spec(), questions(3), price="1,2")
+    assert calls.settings()["usage"][server.spec()]["cost"] is None
+    assert said in calls.remarks()[0]
 
 
 @pytest.mark.parametrize(

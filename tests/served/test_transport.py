@@ -64,6 +64,7 @@ def test_retries_are_bounded_and_one_failure_spares_the_rest(server):
         Says("half an ans", finish="error"),
         Raw({"choices": 3}),
         Raw({"choices": []}),
+        Raw({"choices": [{}]}),
     ],
 )
 def test_a_refused_or_malformed_request_is_not_retried(server, fault):
@@ -152,14 +153,39 @@ def test_any_error_response_gives_a_short_message(status, body, header):
 
 def test_a_hang_is_cut_short_once_other_replies_show_the_pace(server, monkeypatch):
     monkeypatch.setattr(pace, "_LEAST_PATIENCE", 0.1)
-    monkeypatch.setattr(pace, "_FIRST_SLOWEST", 3600)
+    monkeypatch.setattr(pace, "_ASSUMED_SECONDS", 0.01)
     monkeypatch.setattr(dispatch, "_HEAD_START", 0.05)
     server.reply = lambda call: Says() if call.number else HANG
     assert [reply.text for reply in ask(server.spec(), questions(3))] == ["ok"] * 3
 
 
+@pytest.mark.parametrize(
+    ("seen", "max_tokens", "least", "most"),
+    [
+        ([], 2048, 900, 1000),
+        ([(1, 0.01)] * 100, 2048, 900, 1000),
+        ([(2048, 0.1)], 2048, 480, 1000),
+        ([(2048, 1.0)] * 1000, 2048, 600, 1000),
+        ([(2048, 800.0)], 2048, 3200, 5000),
+        ([], 1, 90, 120),
+        ([(1, 0.05)] * 100, 1, 10, 15),
+        ([(2048, 0.05)] * 100, 2048, 30, 60),
+    ],
+    ids=[
+        *("first call", "after probes", "after one quick reply", "after many", "very slow"),
+        *("first score", "hung score", "hung on an instant server"),
+    ],
+)
+def test_a_model_may_think_for_minutes(seen, max_tokens, least, most):
+    timed = pace.Pace(Limits())
+    for limit, seconds in seen:
+        timed.replied(limit, seconds)
+    assert least <= timed.patience(max_tokens, 0) <= most
+
+
 def test_a_queue_on_the_server_is_not_taken_for_a_hang(server, monkeypatch):
     monkeypatch.setattr(pace, "_LEAST_PATIENCE", 0.3)
+    monkeypatch.setattr(pace, "_ASSUMED_SECONDS", 0.01)
     server.reply = lambda call: Says("word " * 8, delay=0.05 * server.in_flight)
     ask(server.spec(), questions(21), concurrency=20)
     assert len(server.calls) == 21

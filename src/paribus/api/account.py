@@ -119,7 +119,7 @@ class Account:
             "oldest_reused": oldest.isoformat(timespec="seconds") if oldest else None,
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
-            "cost": self._cost(spec, usage.input_tokens, usage.output_tokens),
+            "cost": self._spent(spec, usage),
             "served_models": dict(sorted(usage.served_models.items())),
             "adapted": sorted(usage.adapted),
         }
@@ -127,11 +127,8 @@ class Account:
     def _describe(self, spec: str, usage: Usage) -> list[str]:
         sentences = []
         if usage.calls:
-            cost = self._cost(spec, usage.input_tokens, usage.output_tokens)
             sentences.append(
-                f"{spec}: made {counted(usage.calls, 'call')}, using {usage.input_tokens:,} input "
-                f"and {usage.output_tokens:,} output tokens"
-                + ("." if cost is None else f", at a cost of {_money(cost)}.")
+                f"{spec}: made {counted(usage.calls, 'call')}{self._bill(spec, usage)}"
             )
         if usage.failed:
             sentences.append(
@@ -153,6 +150,21 @@ class Account:
             names = listing(f"{name} ({n:,})" for name, n in sorted(usage.served_models.items()))
             sentences.append(f"{spec}: the served model changed, so the replies mix {names}.")
         return sentences
+
+    def _bill(self, spec: str, usage: Usage) -> str:
+        if usage.uncounted and not usage.input_tokens:
+            return ". The server reports no tokens, so the cost is not known."
+        cost = self._spent(spec, usage)
+        return (
+            f", using {usage.input_tokens:,} input and {usage.output_tokens:,} output tokens"
+            + (f" (the server reports none for {usage.uncounted:,})" if usage.uncounted else "")
+            + ("." if cost is None else f", at a cost of {_money(cost)}.")
+        )
+
+    def _spent(self, spec: str, usage: Usage) -> float | None:
+        if usage.uncounted:
+            return None
+        return self._cost(spec, usage.input_tokens, usage.output_tokens)
 
     def _cost(self, spec: str, input_tokens: int, output_tokens: int) -> float | None:
         default = self._prices.get(_EVERY_SERVED_MODEL) if self._usage[spec].served else None

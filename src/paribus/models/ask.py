@@ -6,9 +6,19 @@ from contextlib import closing
 from paribus.errors import InputError
 from paribus.models.protocol import Model, Reply, Request
 
+# The error of a reply that arrived, but without the log-probabilities that were asked for.
+NO_LOGPROBS = "the reply has no log-probabilities"
+
 
 class CannotScoreError(InputError):
     """A server gives no log-probabilities, or none for these continuations."""
+
+
+def cannot_score(spec: str, cause: str = "gives no log-probabilities") -> CannotScoreError:
+    return CannotScoreError(
+        f"{spec} {cause}. Have it answer in text (for a judge, --verdicts text), "
+        "or use another server."
+    )
 
 
 def collect(model: Model, requests: Sequence[Request]) -> list[Reply]:

@@ -18,6 +18,7 @@ class Usage:
     Attributes:
         calls: Requests that the model was asked, however many tries each took.
         failed: Those of them that ended in an error.
+        uncounted: Those that a server answered without counting their tokens.
         reused: Replies taken from an earlier run.
         oldest: When the oldest of those was received, in Unix time.
         served_models: Replies, new or reused, by the name that the server reported.
@@ -27,6 +28,7 @@ class Usage:
     served: bool
     calls: int = 0
     failed: int = 0
+    uncounted: int = 0
     first_error: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
@@ -42,6 +44,8 @@ class Usage:
         if reply.error is not None:
             self.failed += 1
             self.first_error = self.first_error or reply.error
+        elif self.served and not reply.input_tokens:
+            self.uncounted += 1
         self._note(reply)
 
     def add_reused(self, reply: Reply, received: float) -> None:

@@ -10,7 +10,7 @@ from hashlib import sha256
 import msgspec
 from msgspec.structs import replace
 
-from paribus.models.ask import CannotScoreError, collect
+from paribus.models.ask import NO_LOGPROBS, CannotScoreError, cannot_score, collect
 from paribus.models.metered import Usage
 from paribus.models.protocol import Generate, Model, Reply, Request, Score
 from paribus.models.store import Entry, Store
@@ -69,6 +69,7 @@ class Stored(Wrapper):
         self._counted: set[bytes] = set()
         # Errors are never stored, but one run does not ask twice.
         self._failed: dict[bytes, Reply] = {}
+        self._has_scored = False
 
     @cached_property
     def _source(self) -> int:
@@ -84,6 +85,7 @@ class Stored(Wrapper):
                 if key not in self._counted:
                     self._counted.add(key)
                     self._usage.add_reused(*entry)
+                self._has_scored |= bool(entry.reply.logprobs)
                 for position in positions.pop(key):
                     yield position, entry.reply
             for key in self._failed.keys() & positions.keys():
@@ -118,15 +120,14 @@ class Stored(Wrapper):
 
     def _try_scoring(self, requests: Sequence[Score]) -> bool:
         one_of_each = {request.continuations: request for request in reversed(requests)}
+        trials = requests[:_TRIALS]
         try:
-            if not self._accepts(requests[0], collect(self, requests[:1])[0]):
-                trials = requests[:_TRIALS]
-                # An error says nothing about scoring, whereas a reply that is of no use does.
-                if not any(
-                    reply.error is not None or self._accepts(request, reply)
-                    for request, reply in zip(trials, collect(self, trials), strict=True)
-                ):
-                    return False
+            # A failed call says nothing about scoring, whereas a reply that is of no use does.
+            if not any(
+                reply.error not in (None, NO_LOGPROBS) or self._accepts(request, reply)
+                for request, reply in zip(trials, collect(self, trials), strict=True)
+            ):
+                return False
             collect(self, list(one_of_each.values()))
         except CannotScoreError:
             return False
@@ -143,12 +144,22 @@ class Stored(Wrapper):
         with closing(self.inner.run([requests[positions[key][0]] for key in keys])) as replies:
             for number, (asked, reply) in enumerate(replies):
                 key = keys[asked]
+                self._require_scores(reply)
                 # Not sooner: a fresh run that stops at a wrong key leaves the store as it was.
                 if refreshing and number == 0:
                     self._store.start_refresh(batch, self._visit.started)
                 self._record(key, reply, refreshing=refreshing)
                 for position in positions[key]:
                     yield position, reply
+
+    def _require_scores(self, reply: Reply) -> None:
+        """Stop at a reply without log-probabilities, unless others, new or stored, have them."""
+        self._has_scored |= bool(reply.logprobs)
+        if reply.error != NO_LOGPROBS or self._has_scored:
+            return
+        # A refusal or an empty reply has no token to give them for.
+        if reply.stop_reason == "length" or (reply.stop_reason == "stop" and reply.text):
+            raise cannot_score(self.spec)
 
     def _record(self, key: bytes, reply: Reply, *, refreshing: bool) -> None:
         self._counted.add(key)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from paribus.models.ask import CannotScoreError
+from paribus.models.ask import cannot_score
 from paribus.models.protocol import Abilities, Generate, Reply, Score, StopReason
+from paribus.models.served.completion import tokens_in
 from paribus.models.served.model import ServedModel, as_messages
 
 if TYPE_CHECKING:
     from paribus.models.served.client import Client
 
 _INSTRUCTION_ROLES = ("system", "developer")
+_INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _STOP_REASONS: dict[str | None, StopReason] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -27,18 +29,11 @@ class _Block(Struct):
     thinking: str = ""
 
 
-class _Usage(Struct, frozen=True):
-    input_tokens: int = 0
-    cache_creation_input_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    output_tokens: int = 0
-
-
 class _Response(Struct):
     content: list[_Block]
-    model: str = ""
+    model: Any = None
     stop_reason: str | None = None
-    usage: _Usage = _Usage()
+    usage: Any = None
 
 
 class AnthropicModel(ServedModel):
@@ -61,9 +56,7 @@ class AnthropicModel(ServedModel):
             return headers | (sdk.auth_headers if key else {})
 
     async def _score(self, client: Client, request: Score) -> Reply:
-        raise CannotScoreError(
-            f"{self.spec} gives no log-probabilities. Have it answer in text instead."
-        )
+        raise cannot_score(self.spec)
 
     async def _generate(self, client: Client, request: Generate) -> Reply:
         messages = as_messages(request.prompt)
@@ -76,14 +69,12 @@ class AnthropicModel(ServedModel):
             "stop_sequences": [stop for stop in request.stop if stop.strip()] or None,
         }
         response = await self._post(client, "/v1/messages", body, _Response)
-        usage = response.usage
-        cached = (usage.cache_creation_input_tokens or 0) + (usage.cache_read_input_tokens or 0)
         return Reply(
             text="".join(block.text for block in response.content),
             reasoning="".join(block.thinking for block in response.content),
             stop_reason=_STOP_REASONS.get(response.stop_reason, "stop"),
-            input_tokens=usage.input_tokens + cached,
-            output_tokens=usage.output_tokens,
-            served_model=response.model,
+            input_tokens=sum(tokens_in(response.usage, name) for name in _INPUT_COUNTS),
+            output_tokens=tokens_in(response.usage, "output_tokens"),
+            served_model=str(response.model or ""),
             adapted=("without temperature",),  # The API has no such parameter.
         )

@@ -4,6 +4,7 @@ import asyncio
 import json
 import ssl
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property, partial
@@ -39,8 +40,8 @@ class Client:
         self._budget = budget
         self._stopping = asyncio.Event()
         self._traffic = Traffic(pace)
-        # Held while finding something out about the server, so that it is asked only once.
-        self.probing = asyncio.Lock()
+        # By topic: held while finding something out, so that the server is asked only once.
+        self.probing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def stop(self) -> None:
         """Send nothing more. Calls in flight are paid for, so they are left to finish."""
@@ -51,7 +52,7 @@ class Client:
 
     async def post(self, path: str, body: Mapping[str, Any], max_tokens: int) -> dict[str, Any]:
         """The server's JSON reply. Raises CallError for this request, CallsStoppedError for all."""
-        attempt = partial(self._attempt, path, msgspec.json.encode(body))
+        attempt = partial(self._attempt, path, msgspec.json.encode(body), max_tokens)
         failures = timeouts = 0
         while True:
             try:
@@ -67,7 +68,7 @@ class Client:
             failures += 1
             await self._wait_to_retry(error, failures)
 
-    async def _attempt(self, path: str, content: bytes) -> dict[str, Any]:
+    async def _attempt(self, path: str, content: bytes, max_tokens: int) -> dict[str, Any]:
         if self._stopping.is_set():
             raise asyncio.CancelledError
         if not self._budget.take(1):
@@ -81,7 +82,7 @@ class Client:
             body = await response.read()
         self._pace.reached = True
         if response.status == 200 and (result := _result(body)) is not None:
-            self._pace.replied(time.monotonic() - started)
+            self._pace.replied(max_tokens, time.monotonic() - started)
             return result
         error = failure(response.status, response.headers, body, self._endpoint)
         if isinstance(error, TransientError) and error.throttled:

@@ -1,8 +1,7 @@
 """A reply from an OpenAI-compatible server, in either its chat or its text form."""
 
-import math
-import re
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 
@@ -10,20 +9,28 @@ from paribus.models.protocol import Reply, StopReason
 
 # OpenAI writes -9999 for a token outside its list.
 _SENTINEL = -9000.0
-_STOP_REASONS: dict[str | None, StopReason] = {
+_STOP_REASONS: dict[str, StopReason] = {
     "length": "length",
     "model_length": "length",
+    "max_tokens": "length",
     "content_filter": "filtered",
+    "refusal": "refusal",
 }
 _UNFINISHED = ("error", "abort")
-_PIECES = re.compile(r"\w+|[^\w\s]+")
-_SMALLEST_WINDOW = 2000
 
 
 class _Token(Struct, gc=False):
     token: str = ""
     logprob: float | None = None
-    top_logprobs: "list[_Token] | None" = None
+    top_logprobs: "list[_Token] | dict[str, float | None] | None" = None
+
+    def candidates(self) -> list[tuple[str, float | None]]:
+        """The listed tokens, and this one too if the server lists only its rivals."""
+        top = self.top_logprobs or []
+        listed = list(top.items()) if isinstance(top, dict) else [(t.token, t.logprob) for t in top]
+        if listed and self.token and self.token not in dict(listed):
+            listed.append((self.token, self.logprob))
+        return listed
 
 
 class Logprobs(Struct, frozen=True):
@@ -48,48 +55,49 @@ class _Choice(Struct):
     text: str | None = None
     message: _Message | None = None
     finish_reason: str | None = None
-    logprobs: Logprobs | None = None
-
-
-class _Usage(Struct, frozen=True):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
+    logprobs: Logprobs | list[Any] | None = None
 
 
 class Completion(Struct):
     choices: list[_Choice]
-    model: str | None = None
-    usage: _Usage | None = None
+    model: Any = None
+    usage: Any = None
 
     @property
     def finished(self) -> bool:
-        return bool(self.choices) and self.choices[0].finish_reason not in _UNFINISHED
+        if not self.choices or self.choices[0] == _Choice():
+            return False
+        return self.choices[0].finish_reason not in _UNFINISHED
 
     @property
-    def logprobs(self) -> Logprobs | None:
-        return self.choices[0].logprobs
+    def input_tokens(self) -> int:
+        return tokens_in(self.usage, "prompt_tokens")
+
+    @property
+    def logprobs(self) -> Logprobs:
+        given = self.choices[0].logprobs
+        return given if isinstance(given, Logprobs) else Logprobs()
 
     def reply(self) -> Reply:
         choice = self.choices[0]
         message = choice.message or _Message(choice.text)
         content = message.content or message.refusal or ""
-        stop_reason = _STOP_REASONS.get(choice.finish_reason, "stop")
-        usage = self.usage or _Usage()
+        stop_reason = _STOP_REASONS.get((choice.finish_reason or "").lower(), "stop")
         return Reply(
             text=content if isinstance(content, str) else "".join(part.text for part in content),
             reasoning=message.reasoning or message.reasoning_content or "",
             stop_reason="refusal" if message.refusal else stop_reason,
-            input_tokens=usage.prompt_tokens or 0,
-            output_tokens=usage.completion_tokens or 0,
-            served_model=self.model or "",
+            input_tokens=self.input_tokens,
+            output_tokens=tokens_in(self.usage, "completion_tokens"),
+            served_model=str(self.model or ""),
         )
 
     def next_tokens(self) -> list[tuple[str, float]]:
         """The candidates for the first token. llama-server gives the chat form on both routes."""
-        logprobs = self.logprobs or Logprobs()
+        logprobs = self.logprobs
         listed: Iterable[tuple[str, float | None]] = ()
         if logprobs.content:
-            listed = ((top.token, top.logprob) for top in logprobs.content[0].top_logprobs or ())
+            listed = logprobs.content[0].candidates()
         elif logprobs.top_logprobs:
             listed = (logprobs.top_logprobs[0] or {}).items()
         return [
@@ -98,8 +106,7 @@ class Completion(Struct):
 
     def echoed(self, ending: str) -> list[tuple[str, float]] | None:
         """The tokens of `ending` in an echoed prompt, or None if they are not all there."""
-        logprobs = self.logprobs or Logprobs()
-        tokens, values = logprobs.tokens or [], logprobs.token_logprobs or []
+        tokens, values = self.logprobs.tokens or [], self.logprobs.token_logprobs or []
         if len(tokens) != len(values):
             return None
         # One new token follows the prompt, unless the model stopped at once.
@@ -115,13 +122,10 @@ class Completion(Struct):
                 return found
         return None
 
-    def truncates(self, texts: Iterable[str]) -> bool:
-        """Whether the server read fewer tokens than the prompt must hold, as Ollama does."""
-        read = (self.usage and self.usage.prompt_tokens) or 0
-        if read < _SMALLEST_WINDOW:
-            return False
-        prompt = " ".join(texts)
-        # Usage can be approximate, so a near miss counts only at a typical window's size.
-        if abs(read - 2 ** round(math.log2(read))) <= 2:
-            return len(_PIECES.findall(prompt)) > read
-        return len(prompt.split()) > 2 * read
+
+def tokens_in(usage: Any, name: str) -> int:
+    """A count from a reply's `usage`, or 0. A paid reply is not thrown away over its usage."""
+    try:
+        return max(int(usage[name]), 0)
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return 0

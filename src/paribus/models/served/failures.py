@@ -85,7 +85,9 @@ def failure(status: int, headers: Mapping[str, str], body: bytes, endpoint: Endp
     message = " ".join(endpoint.scrub_error(_message(body)).split())[:_LONGEST_MESSAGE]
     error = HTTPError(status, message.encode(errors="replace").decode())
     passing = status in (200, 408, 409, 429) or (status >= 500 and status != 501)
-    if passing and not _BILLING.search(message):
+    # llama-server and some gateways refuse a parameter with a 500.
+    lasting = _BILLING.search(message) or (error.mentions("(top_)?logprobs?") and error.unsupported)
+    if passing and not lasting:
         return TransientError(str(error), throttled=status in (429, 529), wait=retry_after(headers))
     return error
 

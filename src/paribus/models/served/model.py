@@ -83,7 +83,6 @@ class ServedModel(ABC):
             raise
         except CallError as error:
             return self._failed(error)
-        self._pace.wrote(reply.output_tokens)
         return replace(
             reply,
             text=self._clean(reply.text),

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from paribus.models.ask import CannotScoreError
+from paribus.models.ask import cannot_score
 from paribus.models.budget import Limits
 from paribus.models.protocol import Abilities, Generate, Prompt, Reply, Score
 from paribus.models.served.completion import Completion
 from paribus.models.served.failures import CallError, HTTPError
 from paribus.models.served.model import ServedModel, as_messages
 from paribus.models.served.scoring import Scorer
+from paribus.models.served.window import Window
 from paribus.models.spec import Spec
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class OpenAIModel(ServedModel):
         self._chat_only = False
         self._listed = _MOST_LISTED
         self._scorer = Scorer(self)
+        self._window = Window()
 
     def abilities(self) -> Abilities:
         return Abilities(scoring="next-token")
@@ -43,6 +45,20 @@ class OpenAIModel(ServedModel):
 
     async def complete(self, client: Client, prompt: Prompt, **options: Any) -> Completion:
         """One completion. `logprobs` is the number of candidates to list, on either route."""
+        completion = await self._send(client, prompt, **options)
+        if not completion.finished:
+            raise CallError("The server gave up before it had a reply.")
+
+        async def count(text: str) -> int:
+            probe = text if isinstance(prompt, str) else as_messages(text)
+            return (await self._send(client, probe, max_tokens=1)).input_tokens
+
+        texts = [message.content for message in as_messages(prompt)]
+        if await self._window.cut(texts, completion.input_tokens, count, client.probing["window"]):
+            raise CallError("The server read only part of the prompt. Raise its context length.")
+        return completion
+
+    async def _send(self, client: Client, prompt: Prompt, **options: Any) -> Completion:
         body: dict[str, Any]
         if self.is_chat(prompt):
             if "logprobs" in options:
@@ -51,17 +67,12 @@ class OpenAIModel(ServedModel):
         else:
             path, body = "/completions", {"prompt": prompt}
         try:
-            completion = await self._post(client, path, body | options, Completion)
+            return await self._post(client, path, body | options, Completion)
         except HTTPError as error:
             if "prompt" not in body or not _lacks_route(error):
                 raise
             self._chat_only = True
-            return await self.complete(client, prompt, **options)
-        if not completion.finished:
-            raise CallError("The server gave up before it had a reply.")
-        if completion.truncates(message.content for message in as_messages(prompt)):
-            raise CallError("The server read only part of the prompt. Raise its context length.")
-        return completion
+            return await self._send(client, prompt, **options)
 
     async def list_next(self, client: Client, prompt: Prompt) -> Completion:
         """One token, with as many of its rivals as the server will list."""
@@ -76,14 +87,8 @@ class OpenAIModel(ServedModel):
             # A reasoning model cannot answer in one token.
             too_short = error.mentions(r"max_\w*tokens") and not error.mentions("context")
             if (about_logprobs or too_short) and not error.remedy(self._endpoint):
-                raise self.cannot_score(f"gives no log-probabilities ({error})") from None
+                raise cannot_score(self.spec, f"gives no log-probabilities ({error})") from None
             raise
-
-    def cannot_score(self, cause: str) -> CannotScoreError:
-        return CannotScoreError(
-            f"{self.spec} {cause}. Have it answer in text (for a judge, --verdicts text), "
-            "or use another server."
-        )
 
     def _headers(self) -> dict[str, str]:
         key = self._endpoint.key()

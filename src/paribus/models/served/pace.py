@@ -1,6 +1,8 @@
 """What a server's behaviour says about how hard to push it and how long to wait."""
 
 import random
+from collections import defaultdict, deque
+from statistics import median
 
 from paribus.models.budget import Limits
 
@@ -8,11 +10,13 @@ _WIDENING_PER_REPLY = 0.2
 _FIRST_BACKOFF = 0.2
 _LONGEST_BACKOFF = 2.0
 _LONGEST_THROTTLED_BACKOFF = 15.0
-# Assumed of a server that has yet to reply.
-_FIRST_SLOWEST = 5.0
-_FIRST_SECONDS_PER_TOKEN = 0.25
 _LEAST_PATIENCE = 10.0
-_MOST_WRITING_TIME = 600.0
+# Counted as a first reply, so that one quick reply does not set the pace.
+_ASSUMED_SECONDS = 1.5
+_RECENT_REPLIES = 51
+# How many times the usual a call may take: its token limit, within these bounds.
+_LEAST_STRETCH, _MOST_STRETCH = 60, 600
+_LONGEST_STRETCHED = 900.0
 
 
 class Pace:
@@ -28,16 +32,16 @@ class Pace:
         self.window = float(limits.concurrency)
         self.reached = False
         self._limits = limits
-        self._slowest = self._seconds = 0.0
-        self._tokens = 0
+        self._slowest = 0.0
+        # By token limit, since a one-token score says nothing of how long an answer takes.
+        self._recent: defaultdict[int, deque[float]] = defaultdict(
+            lambda: deque([_ASSUMED_SECONDS], _RECENT_REPLIES)
+        )
 
-    def replied(self, seconds: float) -> None:
+    def replied(self, max_tokens: int, seconds: float) -> None:
+        self._recent[max_tokens].append(seconds)
         self._slowest = max(self._slowest, seconds)
-        self._seconds += seconds
         self.window = min(self.window + _WIDENING_PER_REPLY, self._limits.concurrency)
-
-    def wrote(self, tokens: int) -> None:
-        self._tokens += tokens
 
     def throttled(self) -> None:
         self.window = max(self.window - 1, 1.0)
@@ -45,14 +49,14 @@ class Pace:
     def patience(self, max_tokens: int, timeouts: int) -> float:
         """Seconds after which a call counts as hung, given how often it has timed out before.
 
-        Giving up on a slow reply means paying for it twice, so this allows for the longest reply
-        that was asked for, and for a queue on the server.
+        Giving up on a slow reply means paying for it twice, so this allows for hundreds of times
+        the usual. It goes by the clock alone, since servers misreport or hide reasoning tokens.
         """
         if self._limits.timeout is not None:
             return self._limits.timeout
-        per_token = self._seconds / self._tokens if self._tokens else _FIRST_SECONDS_PER_TOKEN
-        writing = min(max_tokens * per_token, _MOST_WRITING_TIME)
-        return (_LEAST_PATIENCE + 4 * (self._slowest or _FIRST_SLOWEST) + writing) * (1 + timeouts)
+        stretch = min(max(max_tokens, _LEAST_STRETCH), _MOST_STRETCH)
+        stretched = min(stretch * median(self._recent[max_tokens]), _LONGEST_STRETCHED)
+        return (_LEAST_PATIENCE + 4 * self._slowest + stretched) * (1 + timeouts)
 
 
 def backoff(failures: int, *, throttled: bool) -> float:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from paribus.errors import listing
+from paribus.models.ask import NO_LOGPROBS, cannot_score
 from paribus.models.protocol import Prompt, Reply, Score
 from paribus.models.served.completion import Completion
 from paribus.models.served.failures import CallError, HTTPError
@@ -58,7 +59,6 @@ class Scorer:
 
     def __init__(self, model: OpenAIModel) -> None:
         self._model = model
-        self._lists_tokens = False
         self._echo_verified = False
         self._is_one_token: dict[tuple[bool, str], bool] = {}
         self._lengths: dict[Prompt, int] = {}
@@ -67,12 +67,12 @@ class Scorer:
         job = _Job(client, request)
         if self._echo_verified and self._long(request):
             return job.billed(_summed(await self._echoes(job)))
-        tokens = await self._next_tokens(job)
-        if tokens is None:
-            said = job.calls[0]
-            error = f"The reply has no log-probabilities (stop reason: {said.stop_reason})."
-            return job.billed(replace(said, error=error))
-        async with client.probing:
+        completion = await self._model.list_next(client, request.prompt)
+        said = job.note(completion)
+        if not (listed := completion.next_tokens()):
+            return replace(said, error=NO_LOGPROBS)
+        tokens = NextTokens(listed, chat=self._model.is_chat(request.prompt))
+        async with client.probing["scoring"]:
             await self._measure(job, tokens)
             if self._long(request) and not self._echo_verified:
                 return job.billed(await self._by_checked_echo(job, tokens))
@@ -80,18 +80,6 @@ class Scorer:
         return job.billed(
             _summed(await self._echoes(job)) if long else _by_next_token(request, tokens)
         )
-
-    async def _next_tokens(self, job: _Job) -> NextTokens | None:
-        """None for a reply that lacks them, from a server that may otherwise give them."""
-        completion = await self._model.list_next(job.client, job.request.prompt)
-        said = job.note(completion)
-        if listed := completion.next_tokens():
-            self._lists_tokens = True
-            return NextTokens(listed, chat=self._model.is_chat(job.request.prompt))
-        silent = said.stop_reason == "stop" and not said.text
-        if self._lists_tokens or silent or said.stop_reason in ("refusal", "filtered"):
-            return None
-        raise self._model.cannot_score("gives no log-probabilities")
 
     def _long(self, request: Score) -> list[str]:
         """The continuations that are known to be longer than a token."""
@@ -130,8 +118,9 @@ class Scorer:
         echoes = None if tokens.chat else await self._try_echo(job, tokens)
         if echoes is None:
             long = listing(map(repr, self._long(job.request)))
-            raise self._model.cannot_score(
-                f"scores only single tokens, and {long} is longer. It has no working `echo`"
+            raise cannot_score(
+                self._model.spec,
+                f"scores only single tokens, and {long} is longer. It has no working `echo`",
             )
         self._echo_verified = True
         return _summed(echoes)
@@ -167,7 +156,7 @@ class Scorer:
     async def _echo(self, job: _Job, text: str) -> Echo:
         prompt = job.request.prompt
         if not isinstance(prompt, str):
-            raise self._model.cannot_score("scores only single tokens in a chat")
+            raise cannot_score(self._model.spec, "scores only single tokens in a chat")
         # Some servers refuse max_tokens=0, and others take it to mean no limit.
         completion = await self._model.complete(
             job.client, prompt + text, max_tokens=1, temperature=0, logprobs=1, echo=True
