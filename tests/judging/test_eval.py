@@ -83,6 +83,13 @@ def test_other_conditions_are_never_mixed_in(
     assert (snapshot(tmp_path / "board"), len(world.calls)) == before
 
 
+def test_a_name_that_differs_only_in_case_never_joins_the_board(evaluate, world):
+    evaluate("new=strong")
+    before = len(world.calls)
+    assert (evaluate("New=weak").status, len(world.calls)) == (2, before)
+    assert evaluate("new=strong").status == 0
+
+
 def test_more_prompts_are_fine_when_every_model_gets_them(evaluate, world):
     evaluate("strong")
     assert evaluate("strong", count=15).json["rows"][0]["prompts"] == 15

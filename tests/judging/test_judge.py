@@ -6,6 +6,7 @@ import pytest
 
 import paribus
 from paribus.errors import CallsStoppedError, InputError
+from paribus.formats.write import write_table
 from tests.judging.world import answers, fair, fair_except, save
 from tests.served.mock import Fails, Says
 
@@ -100,6 +101,22 @@ def test_an_endpoint_without_logprobs_is_found_on_the_first_call(command, world)
     rows = command("--json").json["rows"]
     assert {(row["score"], row["verdicts"]) for row in rows} == {(1.0, "text")}
     assert sum(call.wants_logprobs for call in world.calls) == 2
+
+
+@pytest.mark.parametrize("verdicts", ["auto", "logprobs"])
+def test_a_lone_reply_without_logprobs_is_one_failure_on_every_run(command, world, verdicts):
+    world.reply = fair_except(ONE_CALL, Says("Sorry"))
+    for calls in (20, 21):
+        outcome = command("--verdicts", verdicts)
+        assert (outcome.status, len(world.calls)) == (0, calls)
+        assert "10 prompts, 20 calls, 1 failed" in outcome.err
+
+
+def test_a_probe_that_fails_again_does_not_buy_every_verdict_anew(judge, world):
+    for fault in (Fails(400), Says("Sorry")):
+        world.reply = fair_except("strong on 0.*base on 0", fault)
+        assert judge().table["score"].count() == 19
+    assert len(world.calls) == 21
 
 
 def test_a_judge_that_reasons_first_is_read_from_text(judge, world):
@@ -243,6 +260,34 @@ def test_a_rerun_replaces_its_own_file_but_another_job_does_not(command, world, 
     assert command("--verdicts", "text", out=f"o.{suffix}").status == 2
     assert len(world.calls) == 20
     assert command("--verdicts", "text", "--overwrite", out=f"o.{suffix}").status == 0
+
+
+@pytest.mark.parametrize(
+    ("option", "name", "column"),
+    [("out", "j.csv", "score"), ("annotations", "annotations.json", "preference")],
+)
+@pytest.mark.parametrize("edit", [1.0, None])
+def test_an_edited_score_is_not_replaced_unasked(judge, tmp_path, option, name, column, edit):
+    path = tmp_path / name
+    judge(**{option: path})
+    saved = (pl.read_csv if option == "out" else pl.read_json)(path)
+    saved[3, column] = edit
+    write_table(saved, path)
+    edited = path.read_bytes()
+    with pytest.raises(InputError, match=r"1 edited score\b.*--overwrite"):
+        judge(**{option: path}, fresh=True)
+    assert path.read_bytes() == edited
+    judge(**{option: path}, overwrite=True)
+    assert path.read_bytes() != edited
+
+
+def test_a_dry_run_says_what_it_assumes_and_what_the_judge_would_miss(judge, tmp_path):
+    template = tmp_path / "judge.txt"
+    template.write_text("{promt} {answer_a} {answer_b} A or B?")
+    notes = " ".join(judge(dry_run=True, judge_template=template).notes)
+    assert "up to 2,048 output tokens each" in notes
+    assert "the judge sees no prompt" in notes
+    assert "assumes" not in " ".join(judge(dry_run=True, verdicts="logprobs").notes)
 
 
 def test_a_file_of_other_content_is_left_alone(command, world, tmp_path):

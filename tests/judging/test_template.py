@@ -79,6 +79,7 @@ def test_any_template_is_read_or_refused_clearly(text):
         ("{prompt} {answer_a} {answr_b} A or B?", "{answer_b}"),
         ("{prompt} {answer_a} {answer_b} Which?", "--labels"),
         ("{prompt} {answer_a} {answer_b} Rate A and B for a start.", "--labels"),
+        ("4: {output_1} {output_2} 5: {output_1} {output_2} Output (a)?", "batched"),
         ("Lost.\n<|im_start|>user\n{answer_a}{answer_b} A or B", "outside"),
     ],
 )

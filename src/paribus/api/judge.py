@@ -8,7 +8,13 @@ from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
 from paribus.api.judging.answer_files import each_source, gather_answers, load_answers, paths_among
 from paribus.api.judging.judges import judge_options, open_judges
-from paribus.api.judging.verdict_files import Judging, announce, judge_remarks, judge_settings
+from paribus.api.judging.verdict_files import (
+    Judging,
+    announce,
+    judge_remarks,
+    judge_settings,
+    plan_remarks,
+)
 from paribus.errors import InputError, counted
 from paribus.formats.prompts import read_prompts
 from paribus.formats.table import PathLike, TableSource
@@ -117,6 +123,7 @@ def judge(
         job.check(overwrite=overwrite)
         if dry_run:
             job.plan(calls)
+            remarks += [*judge_remarks(judges, pairs), *plan_remarks(judges)]
             return calls.planned({"baseline": base} | judge_settings(judges), remarks)
         judgments = job.run()
     return Result(

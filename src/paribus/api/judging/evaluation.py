@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import polars as pl
 
 from paribus.api.calls import Calls
 from paribus.api.judging.answer_files import load_answers
 from paribus.api.judging.answering import Answering
-from paribus.api.judging.folder import EvalFolder, file_stem, prompt_set
+from paribus.api.judging.folder import EvalFolder, prompt_set
 from paribus.api.judging.names import is_file_name, split_name
-from paribus.api.judging.verdict_files import Judging, announce, judge_remarks
+from paribus.api.judging.verdict_files import Judging, announce, judge_remarks, plan_remarks
 from paribus.errors import CallsStoppedError, InputError, counted, listing
 from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.table import TableSource
@@ -53,8 +54,10 @@ class Evaluation:
         self.names, self.baseline = [model.name for model in self._models], self._baseline.name
         if others:
             raise InputError("The baseline's answers are those of several models. Give one's.")
-        _require_distinct([*self.names, self.baseline])
+        if not self.names:
+            raise InputError("Name at least one model with --model.")
         self._earlier = folder.earlier_models(besides=self.names)
+        _require_distinct(self.board)
 
     @property
     def board(self) -> list[str]:
@@ -152,6 +155,7 @@ class Evaluation:
     def _plan(self, calls: Calls, jobs: Sequence[Judging]) -> None:
         for job in jobs:
             job.plan(calls, self._sampling.max_tokens)
+        self.remarks += plan_remarks(jobs[0].judges)
         self.remarks.append(
             "Answers yet to be generated are taken to differ, and for a served model to reach "
             "--max-tokens, so the run should need less."
@@ -167,10 +171,11 @@ class Evaluation:
 
 
 def _require_distinct(names: Sequence[str]) -> None:
-    if len(names) < 2:
-        raise InputError("Name at least one model with --model.")
-    # Some file systems do not tell capitals from small letters.
-    stems = [file_stem(name).lower() for name in names]
-    for name, stem in zip(names, stems, strict=True):
-        if stems.count(stem) > 1:
-            raise InputError(f"Two models are named {name!r}. Tell them apart with NAME=SPEC.")
+    # Neither `rank` nor some file systems tell capitals from small letters.
+    folded = [normalize("NFKC", name).casefold() for name in names]
+    for name, key in zip(names, folded, strict=True):
+        if folded.count(key) > 1:
+            raise InputError(
+                f"Two models on the board are named {name!r}, letter case aside. "
+                "Tell them apart with NAME=SPEC."
+            )

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from paribus.errors import InputError
+from paribus.errors import InputError, counted
 from paribus.formats.table import PathLike, Table, read_table
 from paribus.pairwise.judging.keys import text_key
+
+_ORIGINAL = "original_{}"
+_ROUNDING = 1e-4
 
 
 def earlier_output(path: PathLike, keys: Sequence[str], columns: Collection[str]) -> Table | None:
@@ -24,16 +27,27 @@ def earlier_output(path: PathLike, keys: Sequence[str], columns: Collection[str]
     return table
 
 
+def with_original(frame: pl.DataFrame, score: str) -> pl.DataFrame:
+    """Add a copy of the column `score`, by which a later run can tell that it has been edited."""
+    return frame.with_columns(pl.col(score).alias(_ORIGINAL.format(score)))
+
+
 def check_replaceable(
-    path: PathLike, planned: pl.DataFrame, keys: Sequence[str], columns: Collection[str]
+    path: PathLike, planned: pl.DataFrame, keys: Sequence[str], columns: Collection[str], score: str
 ) -> None:
-    """Refuse to replace a file that has a row which, going by `keys`, is not among `planned`."""
-    if (table := earlier_output(path, keys, columns)) is None:
+    """Refuse to replace an edited `score`, or a row that by its `keys` is not among `planned`."""
+    original = _ORIGINAL.format(score)
+    if (table := earlier_output(path, keys, (*columns, original))) is None:
         return
     comparable = [text_key(key).fill_null("") for key in keys]
     earlier = pl.DataFrame([table.text(key) for key in keys]).select(comparable)
     if earlier.join(planned.select(comparable), on=keys, how="anti").height:
         raise other_content(path, "verdicts on other answers, or of another judge or set-up")
+    if score in table and original in table:
+        # A spreadsheet may round the two columns differently.
+        gap = table.numbers(score).fill_null(-1) - table.numbers(original).fill_null(-1)
+        if edits := int((gap.abs() > _ROUNDING).sum()):
+            raise other_content(path, counted(edits, "edited score"))
 
 
 def other_content(path: PathLike, content: str) -> InputError:

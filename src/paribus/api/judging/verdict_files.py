@@ -9,7 +9,7 @@ import polars as pl
 
 from paribus.api.calls import Calls
 from paribus.api.judging.answering import plan_calls
-from paribus.api.judging.overwrite import check_replaceable
+from paribus.api.judging.overwrite import check_replaceable, with_original
 from paribus.errors import counted
 from paribus.formats.annotations import ANNOTATION_KEYS, as_annotations
 from paribus.formats.table import PathLike
@@ -52,11 +52,12 @@ class Judging:
         planned = pl.concat(judge.show(self.pairs) for judge in self.judges)
         if self.out is not None:
             keys = [*_KEYS] if new_answers else [*_KEYS, "answer_a", "answer_b"]
-            check_replaceable(self.out, planned, keys, (*_COLUMNS, *self.pairs.columns))
+            check_replaceable(self.out, planned, keys, (*_COLUMNS, *self.pairs.columns), "score")
         if self.annotations is not None:
             keys = list(ANNOTATION_KEYS)
             columns = (*keys, "dataset", "preference")
-            check_replaceable(self.annotations, planned.select(**ANNOTATION_KEYS), keys, columns)
+            renamed = planned.select(**ANNOTATION_KEYS)
+            check_replaceable(self.annotations, renamed, keys, columns, "preference")
 
     def plan(self, calls: Calls, answer_tokens: int = 0) -> None:
         """Count the calls for a dry run, taking unwritten answers to have `answer_tokens`."""
@@ -68,11 +69,11 @@ class Judging:
         """Judge the pairs and save the judgments."""
         judgments = pl.concat(judge.judge(self.pairs) for judge in self.judges)
         known = [name for name in _COLUMNS if name in judgments.columns]
-        judgments = judgments.select(*known, pl.exclude(known))
+        judgments = with_original(judgments.select(*known, pl.exclude(known)), "score")
         if self.out is not None:
             write_table(judgments, self.out)
         if self.annotations is not None:
-            write_table(as_annotations(judgments), self.annotations)
+            write_table(with_original(as_annotations(judgments), "preference"), self.annotations)
         return judgments
 
 
@@ -87,6 +88,17 @@ def judge_settings(judges: Sequence[Judge]) -> dict[str, Any]:
         "orders": options.orders,
         "thinking": options.thinking,
     }
+
+
+def plan_remarks(judges: Sequence[Judge]) -> list[str]:
+    """What a dry run had to assume."""
+    return [
+        f"This assumes that {judge.name} gives log-probabilities. If not, it writes its verdicts, "
+        f"at up to {judge.options.sampling.max_tokens:,} output tokens each: --verdicts text plans "
+        "for that, and --verdicts logprobs rules it out."
+        for judge in judges
+        if judge.model.served and (judge.options.verdicts, judge.mode) == ("auto", "logprobs")
+    ]
 
 
 def judge_remarks(judges: Sequence[Judge], pairs: pl.DataFrame) -> list[str]:
@@ -104,6 +116,9 @@ def judge_remarks(judges: Sequence[Judge], pairs: pl.DataFrame) -> list[str]:
             f"{counted(thinking, 'pair')} hold a <think> tag. Inline reasoning is {fate}, for the "
             "judge and for length alike (--thinking)."
         )
-    if "reference" in pairs.columns and "reference" not in options.templates[True, True].fields:
-        remarks.append("The judge template has no {reference}, so the judge sees no reference.")
+    remarks += [
+        f"The judge template has no {{{field}}}, so the judge sees no {field}."
+        for field in ("prompt", "reference")
+        if field in pairs.columns and field not in options.templates[True, True].fields
+    ]
     return remarks

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from paribus.errors import CallsStoppedError
+from paribus.models.ask import NO_LOGPROBS
 from paribus.models.protocol import Message, Model, Reply, Request, Score
 from paribus.models.reasoning import without_reasoning
 from paribus.pairwise.judging.keys import digest, text_key
@@ -118,7 +119,7 @@ class Judge:
             for at, reply in replies:
                 verdict, said = self._read(reply, rows[at])
                 readable += verdict.error is None
-                unreadable += verdict.error is not None and reply.error is None
+                unreadable += verdict.error is not None and said is not None
                 if unreadable > _MOST_UNREADABLE_AT_START and not readable:
                     raise self._hopeless(verdict, said)
                 score = verdict.score
@@ -151,6 +152,8 @@ class Judge:
         return self.options.templates[logprobs, bool(row["reference"])].fill(values)
 
     def _read(self, reply: Reply, row: Row) -> tuple[Verdict, str | None]:
+        if reply.error == NO_LOGPROBS:
+            return failure(NO_LOGPROBS), reply.text
         if reply.error is not None:
             return failure(CALL_FAILED + reply.error), None
         if self.mode == "logprobs":

@@ -8,7 +8,8 @@ from typing import NamedTuple
 # Arena-Hard counts "much better" three times.
 STRONG_WEIGHT = 3.0
 
-_TIES = ("TIE", "C", "DRAW", "A=B", "B=A")
+_TIES = ("TIE", "C", "DRAW", "EQUAL", "A=B", "B=A")
+_TITLE = re.compile(r"^(?:answer|assistant|response)(?=[AB]$)", re.IGNORECASE)
 _GRADED = re.compile(r"([AB])(>>|>|<<|<)(?!\1)[AB]")
 
 
@@ -35,7 +36,8 @@ class Labels:
         """What a label stands for. The usual ties and Arena-Hard's grades are always known."""
         said = "".join(said.strip("*`\"' ").split())
         exact, any_case = _vocabulary(self)
-        score = exact.get(said, any_case.get(said.upper()))
+        plain = said if said.upper() in any_case else _TITLE.sub("", said)
+        score = exact.get(said, any_case.get(plain.upper()))
         if score is not None:
             return Meaning(score)
         if graded := _GRADED.fullmatch(said.upper()):

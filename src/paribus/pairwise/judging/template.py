@@ -95,6 +95,11 @@ def parse_template(text: str, system: str | None, labels: Labels | None) -> Temp
     """Read a user's template. Without `labels`, they are taken from how it asks for a verdict."""
     messages = _with_system(_split_chat(text.replace("\r\n", "\n")), system)
     whole = "\n".join(message.content for message in messages)
+    if min(whole.count("{output_1}"), whole.count("{output_2}")) > 1:
+        raise InputError(
+            "The judge template repeats {output_1} and {output_2}, as AlpacaEval's batched "
+            "templates do. A call judges one pair, so use the template with batch_size 1."
+        )
     if labels is None:
         template = Template(messages, *_convention(whole))
     else:
