@@ -176,6 +176,7 @@ def test_a_dry_run_counts_answers_and_verdicts_and_touches_nothing(evaluate, wor
         ["--require-better", "--b", "nobody"],
         ["--require-better", "--max-drop", 2],
         ["--slopes", "absent.json"],
+        ["--save-slopes", "slopes.json", "--method", "per-model"],
         ["--out", "board.txt"],
         ["--model", "base=hf:unused"],
         ["--model", "opnai:gpt"],
@@ -183,6 +184,15 @@ def test_a_dry_run_counts_answers_and_verdicts_and_touches_nothing(evaluate, wor
 )
 def test_bad_options_cost_nothing(evaluate, world, options):
     assert (evaluate("strong", *options).status, world.calls) == (2, [])
+
+
+def test_another_judges_slopes_are_refused_before_any_call(evaluate, world, tmp_path):
+    slopes = tmp_path / "slopes.json"
+    assert evaluate("strong", "--save-slopes", slopes).status == 0
+    before = len(world.calls)
+    outcome = evaluate("strong", "--slopes", slopes, "--overwrite", judge="judge2")
+    assert (outcome.status, len(world.calls)) == (2, before)
+    assert "saved for the judge" in outcome.err
 
 
 def test_another_tools_leaderboard_is_left_alone(evaluate, tmp_path):

@@ -101,3 +101,10 @@ def test_missing_columns_are_named():
         read_prompts(pl.DataFrame({"query": ["Hi"]}))
     with pytest.raises(InputError, match="no `answer` column"):
         read_answers(pl.DataFrame({"prompt": ["Hi"]}))
+
+
+def test_a_blank_prompt_is_no_prompt():
+    given = pl.DataFrame({"prompt_id": ["1", "2"], "prompt": ["", " "], "answer": ["a", "b"]})
+    assert read_answers(given, "m")["prompt"].to_list() == [None, None]
+    with pytest.raises(InputError, match="no `prompt`"):
+        read_answers(given.drop("prompt_id"), "m")

@@ -63,6 +63,13 @@ def test_new_weights_behind_a_served_name_are_asked_again(generate, world, tmp_p
         assert set(read_answers(tmp_path / name)["answer"]) == {"retrained"}
 
 
+def test_a_file_completed_by_another_served_model_says_so(generate, world):
+    world.reply = fair_except("Question 3", Fails(400))
+    generate()
+    world.reply = lambda call: Says(model="mock-2")
+    assert "mix the served models mock-1, mock-2" in generate().err
+
+
 def test_a_revision_lets_answers_be_reused_until_it_changes(generate, world):
     generate("--revision", "v1", out="a.jsonl")
     generate("--revision", "v1", out="b.jsonl")

@@ -28,6 +28,18 @@ def test_refused_parameters_are_learnt_once_and_recorded(server):
     assert server.calls[-1].body["max_completion_tokens"] == 8
 
 
+@pytest.mark.parametrize(
+    ("parameter", "message"),
+    [
+        ("temperature", "temperature must be 1 for this model"),
+        ("max_tokens", "Use 'max_completion_tokens' instead."),
+    ],
+)
+def test_other_ways_to_refuse_a_parameter(server, parameter, message):
+    server.reply = lambda call: Fails(400, message) if parameter in call.body else Says()
+    assert ask(server.spec(), questions(1))[0].text == "ok"
+
+
 def test_ollama_gets_the_token_limit_that_it_reads(server):
     ask(server.spec(), [Generate(chat("hi"), 8, 0.5, 3, ("\n",))])
     assert server.calls[0].body == {
@@ -54,6 +66,7 @@ def test_a_value_out_of_range_is_not_dropped(server):
         (Says(message={"content": None, "refusal": "No."}), "No.", "", "refusal"),
         (Says("4", message={"reasoning": "2+2"}), "4", "2+2", "stop"),
         (Says("4", message={"reasoning_content": "2+2"}), "4", "2+2", "stop"),
+        (Says("4", message={"reasoning": {}, "refusal": False}), "4", "", "stop"),
         (Says("<think>2+2</think>4"), "<think>2+2</think>4", "", "stop"),
         (Says(message={"content": [{"type": "text", "text": "4"}]}), "4", "", "stop"),
         (Says("half \ud83d"), "half ?", "", "stop"),

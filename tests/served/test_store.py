@@ -126,6 +126,16 @@ def test_served_answers_only_resume_their_own_output(server, tmp_path):
         assert len(server.calls) == 6
 
 
+def test_a_run_takes_the_answers_of_the_one_that_it_waited_for(server, tmp_path):
+    out = tmp_path / "a.jsonl"
+    with pytest.raises(CallsStoppedError):
+        answer(server.spec(), out, max_calls=4)
+    with Calls(CallOptions()) as calls, calls.answering(server.spec(), out) as waiting:
+        answer(server.spec(), out)
+        collect(waiting, questions(6))
+    assert len(server.calls) == 6
+
+
 def test_a_revision_lets_answers_be_reused_anywhere(server, tmp_path):
     says(server, "old")
     answer(server.spec(), tmp_path / "a.jsonl", revision="v1")

@@ -124,11 +124,11 @@ def eval(
         slopes=slopes,
     )
     board = EvalBoard(folder, scoring, by, save_slopes, gate, to_compare(evaluation, gate, a, b))
-    board.check(asked, overwrite=overwrite)
     inputs = [*paths_among(prompts, baseline, *models), *folder.judgment_files()]
     protect_inputs(inputs, out, report, save_slopes)
     with Calls(call_options) as calls:
         judges = open_judges(calls, judge, options)
+        board.check(asked, [one.name for one in judges], overwrite=overwrite)
         evaluation.run(calls, judges, overwrite=overwrite)
     settings = {"out_dir": os.fspath(out_dir), "system": system, "revision": revision}
     settings |= asdict(sampling) | judge_settings(judges)

@@ -49,6 +49,8 @@ def answers_in(table: Table, model: str | None = None) -> pl.DataFrame:
         .is_in(["length", "max_tokens"])
         .fill_null(False),
     )
+    # Blank prompts would otherwise all match each other.
+    rows = rows.with_columns(pl.when(pl.col("prompt").str.strip_chars() != "").then("prompt"))
     if column := table.first_of(*_ANSWER_COLUMNS):
         rows = rows.with_columns(answer=_plain_answers(table, column))
     else:

@@ -195,6 +195,11 @@ class Stored(Wrapper):
 class StoredAnswers(Stored):
     """A served model's answers for one output, which are kept only to complete that output."""
 
+    def __init__(self, inner: Model, visit: Visit, usage: Usage, *, scope: str) -> None:
+        super().__init__(inner, visit, usage, scope=scope)
+        # Read now: a run that this one waits for may deliver the very answers that it needs.
+        self._delivered = self._store.delivered(self._source)
+
     def mark_delivered(self) -> None:
         """Record that the answers so far have reached their output."""
         self._store.mark_delivered(self._source)
@@ -203,9 +208,7 @@ class StoredAnswers(Stored):
     def _stale_before(self, batch: bytes) -> float:
         refreshed = super()._stale_before(batch)
         # A fresh run may have delivered these, and then been stopped at a later stage.
-        return (
-            refreshed if self._visit.fresh else max(refreshed, self._store.delivered(self._source))
-        )
+        return refreshed if self._visit.fresh else max(refreshed, self._delivered)
 
     def _batch(self, keys: Collection[bytes]) -> bytes:
         return super()._batch(())

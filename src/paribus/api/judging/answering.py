@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from paribus.api.calls import Calls
 from paribus.api.judging.overwrite import earlier_output, other_content
-from paribus.errors import CallsStoppedError, InputError, counted
+from paribus.errors import CallsStoppedError, InputError, counted, listing
 from paribus.formats.answers import answers_in, as_saved
 from paribus.formats.prompts import PROMPT_SCHEMA, optional_text, read_prompts
 from paribus.formats.table import PathLike, TableSource
@@ -106,6 +106,11 @@ class Answering:
         if missing := self.prompts.height - answers.height:
             self.remarks.append(
                 f"{self.name}: {counted(missing, 'prompt')} got no answer. A rerun asks for those."
+            )
+        served = answers["served_model"].drop_nulls().unique().sort()
+        if len(served) > 1:
+            self.remarks.append(
+                f"{self.name}: its answers mix the served models {listing(served)}."
             )
         if cut := (answers["stop_reason"] == "length").sum():
             self.remarks.append(

@@ -1,5 +1,6 @@
 """The analysis at the end of `eval`: the leaderboard of its folder, and the gate."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import polars as pl
@@ -31,17 +32,31 @@ class EvalBoard:
     gate: Gate
     compared: list[tuple[str, str]]
 
-    def check(self, prompts: pl.DataFrame, *, overwrite: bool) -> None:
+    def check(self, prompts: pl.DataFrame, judges: Sequence[str], *, overwrite: bool) -> None:
         """Refuse, before any call, what would only fail after the last one."""
         if self.by is not None:
             require_choice(self.by, ["category"], "--by")
             if prompts["category"].is_null().all():
                 raise InputError("--by category needs a `category` column in the prompts.")
+        self._check_slopes(judges)
         for path in filter(None, (self.folder.leaderboard, self.save_slopes)):
             check_path(path)
         if not overwrite:
             columns = (*BOARD_COLUMNS, "judge", "category")
             earlier_output(self.folder.leaderboard, ("model", "controlled"), columns)
+
+    def _check_slopes(self, judges: Sequence[str]) -> None:
+        saved_for = self.method.slopes.judge if self.method.slopes else None
+        if saved_for and set(judges) != {saved_for}:
+            raise InputError(
+                f"The slopes were saved for the judge {saved_for}. Judge with it alone and under "
+                "that name, or leave out --slopes."
+            )
+        fits_slopes = self.method.name == "shared" and self.method.features
+        if self.save_slopes is not None and (self.by or len(judges) > 1 or not fits_slopes):
+            raise InputError(
+                "--save-slopes needs one judge, no --by, --method shared and a style to control."
+            )
 
     def rank(self, *, complete: bool, replies: bool) -> Result:
         """Rank every model in the folder, and save the leaderboard there."""

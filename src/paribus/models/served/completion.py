@@ -46,9 +46,9 @@ class _Part(Struct):
 
 class _Message(Struct, frozen=True):
     content: str | list[_Part] | None = None
-    refusal: str | None = None
-    reasoning: str | None = None
-    reasoning_content: str | None = None
+    refusal: Any = None
+    reasoning: Any = None
+    reasoning_content: Any = None
 
 
 class _Choice(Struct):
@@ -81,11 +81,11 @@ class Completion(Struct):
     def reply(self) -> Reply:
         choice = self.choices[0]
         message = choice.message or _Message(choice.text)
-        content = message.content or message.refusal or ""
+        content = message.content or str(message.refusal or "")
         stop_reason = _STOP_REASONS.get((choice.finish_reason or "").lower(), "stop")
         return Reply(
             text=content if isinstance(content, str) else "".join(part.text for part in content),
-            reasoning=message.reasoning or message.reasoning_content or "",
+            reasoning=str(message.reasoning or message.reasoning_content or ""),
             stop_reason="refusal" if message.refusal else stop_reason,
             input_tokens=self.input_tokens,
             output_tokens=tokens_in(self.usage, "completion_tokens"),

@@ -22,7 +22,8 @@ _NO_SUCH_MODEL = re.compile(
 _BAD_KEY = re.compile(r"invalid_api_key|API key not valid", re.IGNORECASE)
 _ABOUT_ONE_REQUEST = re.compile(r"logprobs|content_filter|flagged", re.IGNORECASE)
 _UNSUPPORTED = re.compile(
-    r"unsupported|not support|unknown|unrecognized|deprecated|not (allowed|permitted|enabled)|only",
+    r"unsupported|not support|unknown|unrecognized|deprecated|not (allowed|permitted|enabled)|only"
+    r"|instead|must be 1(\.0)?\b(?!\.\d)",
     re.IGNORECASE,
 )
 
