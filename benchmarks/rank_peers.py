@@ -13,16 +13,14 @@ def arena_rank(path):
     from arena_rank.models.contextual_bradley_terry import ContextualBradleyTerry
     from arena_rank.utils.data_utils import ContextualPairDataset
 
-    votes = np.load(path)
-    features = {f"gap{n}": gaps for n, gaps in enumerate(votes["gaps"])}
-    winner = np.where(votes["score"] > 0.5, "model_a", "model_b")
-    frame = pd.DataFrame(
-        {"model_a": votes["model_a"], "model_b": votes["model_b"], "winner": winner, **features}
-    )
-    seconds = []
-    for _ in range(3):
+    frame, features, seconds = pd.read_csv(path), ["length", "headers", "lists", "bold"], []
+    frame["winner"] = np.where(frame["score"] > 0.5, "model_a", "model_b")
+    for _ in range(4):
         start = time.perf_counter()
-        dataset = ContextualPairDataset.from_pandas(frame, list(features), reweighted=False)
+        for name in features:
+            a, b = frame[f"{name}_a"], frame[f"{name}_b"]
+            frame[name] = (a - b) / (a + b).clip(lower=1)
+        dataset = ContextualPairDataset.from_pandas(frame, features, reweighted=False)
         model = ContextualBradleyTerry(len(dataset.competitors), len(features), reg=0.0)
         np.asarray(model.compute_ratings_and_cis(dataset)["rating_lower"])
         seconds.append(time.perf_counter() - start)

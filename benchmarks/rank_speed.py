@@ -16,15 +16,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from paribus.pairwise.style import gaps_of
 from paribus.worlds.judged import Contestant, JudgedWorld
 
-FEATURES = ("length", "headers", "lists", "bold")
 PEERS = Path(__file__).with_name("rank_peers.py")
 COMMAND = str(Path(sys.executable).with_name("paribus"))
 
 WARM = """
-import json, sys, time, paribus
+import json, sys, time, paribus, polars
+votes = polars.read_parquet(sys.argv[1])
 def best(job):
     seconds = []
     for _ in range(4):
@@ -32,9 +31,9 @@ def best(job):
         job()
         seconds.append(time.perf_counter() - start)
     return min(seconds[1:])
-seconds = best(lambda: paribus.rank(sys.argv[1], control="length,markdown"))
+seconds = best(lambda: paribus.rank(votes, control="length,markdown"))
 peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024
-plain, audit = best(lambda: paribus.rank(sys.argv[1])), best(lambda: paribus.audit(sys.argv[1]))
+plain, audit = best(lambda: paribus.rank(votes)), best(lambda: paribus.audit(votes))
 print(json.dumps({"seconds": seconds, "megabytes": peak, "length_only": plain, "audit": audit}))
 """
 
@@ -74,18 +73,15 @@ def time_votes(options, folder):
     ours = measured(sys.executable, "-c", WARM, path)
     whole = wall_seconds(COMMAND, "rank", path, "--control", "length,markdown", repeats=2)
     print(
-        f"paribus: {ours['seconds']:.2f} s warm, reading included; {ours['megabytes']:.0f} MB; "
+        f"paribus: {ours['seconds']:.2f} s warm; {ours['megabytes']:.0f} MB; "
         f"{whole:.2f} s as a command; length alone {ours['length_only']:.2f} s; "
         f"audit {ours['audit']:.2f} s"
     )
     if options.peer:
-        arrays = {name: table[name].to_numpy().astype(str) for name in ("model_a", "model_b")}
-        np.savez(
-            folder / "votes.npz", score=table["score"], gaps=gaps_of(table, FEATURES), **arrays
-        )
-        peer = measured(options.peer, PEERS, "arena-rank", folder / "votes.npz")
+        table.write_csv(folder / "votes.csv")
+        peer = measured(options.peer, PEERS, "arena-rank", folder / "votes.csv")
         print(
-            f"arena-rank: {peer['seconds']:.2f} s warm, from a frame; {peer['megabytes']:.0f} MB. "
+            f"arena-rank: {peer['seconds']:.2f} s warm; {peer['megabytes']:.0f} MB. "
             f"Ratio {peer['seconds'] / ours['seconds']:.1f}"
         )
 

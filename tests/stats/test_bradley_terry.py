@@ -40,11 +40,13 @@ def test_fit_and_clustered_errors_match_statsmodels():
     assert errors[1:] == pytest.approx(expected.bse, rel=1e-5)
 
 
-def test_a_large_input_converges_as_far_as_a_small_one():
+def test_a_large_input_converges_far_past_its_sampling_error():
     games = random_games(1, players=20, rows=300_000)
     solution = fit(games, 0, strength_sd=1e6, slope_sd=1e6)
     gradient, _ = derivatives(games, solution.parameters)
-    assert np.abs(solution.inverse @ gradient).max() < 1e-5
+    assert np.abs(solution.inverse @ gradient).max() < 0.01 * np.sqrt(
+        np.diag(solution.inverse).max()
+    )
 
 
 @given(seed=st.integers(0, 1000), rows=st.integers(1, 30), offset=st.sampled_from([0, 8, -30]))

@@ -51,10 +51,12 @@ def _plain(value: Any) -> Any:
 def as_labels(cells: Cells) -> pl.Series:
     """Text for matching: no outer white space, one Unicode form, and null for empty."""
     text = as_text(cells)
-    distinct = text.unique()
+    # Ids seldom repeat, so finding the distinct ones would cost more than it saves.
+    distinct = text if text.head(1000).n_unique() > 500 else text.unique()
     # Plain ASCII names, the usual case, need no work.
     if not distinct.str.contains(r"^\s|\s$|^$|[^\x00-\x7f]").any():
         return text
+    distinct = distinct.unique()
     tidy = distinct.str.normalize("NFC").str.strip_chars().replace("", None)
     return text.replace_strict(distinct, tidy)
 

@@ -137,7 +137,7 @@ def _floats(rows: pl.DataFrame, name: str) -> Floats:
 
 def _weights(rows: pl.DataFrame) -> Floats:
     if "weight" not in rows:
-        return np.ones(rows.height)
+        return np.broadcast_to(1.0, rows.height)
     weights = _floats(rows, "weight")
     return np.asarray(weights / weights.max())  # Variances square them, which could overflow.
 

@@ -18,7 +18,7 @@ _MOST_HUBS = 3
 
 def number_models(rows: pl.DataFrame) -> tuple[list[str], Ints, Ints]:
     """The sorted names, and each side's position among them."""
-    names = rows.select("model_a", "model_b")
+    names = rows[["model_a", "model_b"]]
     # A sample usually shows every name, which spares a pass over all the rows.
     for seen in (names.gather_every(1 + names.height // _NAME_SAMPLE), names):
         models = pl.concat(seen.get_columns()).unique().sort()

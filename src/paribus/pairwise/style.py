@@ -7,9 +7,8 @@ import polars as pl
 
 from paribus.errors import InputError, require_choice
 from paribus.formats.judgments.columns import MARKDOWN_COUNTS
-from paribus.stats.arrays import Floats
+from paribus.stats.arrays import Floats, blocks
 
-_BLOCK_ROWS = 1 << 15  # Keeps the temporaries in the processor's cache.
 # A fenced block, to the end of the text if it is left open. A longer fence may hold a shorter.
 CODE_BLOCK = r"(?ms:````.*?(?:````+|\z)|```.*?(?:```|\z)|^~~~.*?(?:^~~~+|\z))"
 _MARKDOWN = {
@@ -80,9 +79,8 @@ def gap(feature: str, a: Floats, b: Floats) -> Floats:
 def gaps_of(judgments: pl.DataFrame, features: Sequence[str]) -> Floats:
     """An array of [features, rows], from the table's counts."""
     gaps = np.empty((len(features), judgments.height))
-    for start in range(0, judgments.height, _BLOCK_ROWS):
-        rows = judgments.slice(start, _BLOCK_ROWS)
-        for at, feature in enumerate(features):
-            a, b = (rows[f"{feature}_{side}"].to_numpy().astype(float) for side in "ab")
-            gaps[at, start : start + _BLOCK_ROWS] = gap(feature, a, b)
+    for at, feature in enumerate(features):
+        a, b = (judgments[f"{feature}_{side}"].to_numpy() for side in "ab")
+        for rows in blocks(judgments.height):
+            gaps[at, rows] = gap(feature, a[rows].astype(float), b[rows].astype(float))
     return gaps

@@ -1,8 +1,8 @@
 """Array types, and small operations on them."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,11 +11,11 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-First = TypeVar("First")
-Second = TypeVar("Second")
+# Values to add up: an array, a tuple of arrays to multiply first, or None to count rows.
+Addends = NDArray[Any] | tuple[NDArray[Any], ...] | None
 
 _NEAREST_TO_CERTAIN = 1e-12
-_ROWS_WORTH_A_THREAD = 100_000
+_BLOCK_ROWS = 1 << 15
 
 
 def sigmoid(logits: ArrayLike) -> Floats:
@@ -33,12 +33,23 @@ def logit(chances: ArrayLike) -> Floats:
     return logits
 
 
-def totals(groups: Ints, values: Floats | Mask | None, size: int) -> Floats:
-    """The sum of `values` in each group, or the group sizes."""
+def totals(groups: Ints, values: Addends, size: int) -> Floats:
+    """The sum of `values` in each group."""
     sums = np.zeros(size)
-    # With matching types this is nearly twice as fast as bincount.
-    np.add.at(sums, groups, 1.0 if values is None else values.astype(np.float64, copy=False))
+    # With matching types, add.at is nearly twice as fast as bincount.
+    for rows in blocks(len(groups)):
+        if values is None:
+            np.add.at(sums, groups[rows], 1.0)
+        else:
+            factors = values if isinstance(values, tuple) else (values,)
+            product = reduce(np.multiply, (factor[rows] for factor in factors))
+            np.add.at(sums, groups[rows], product.astype(np.float64, copy=False))
     return sums
+
+
+def blocks(rows: int) -> Iterator[slice]:
+    """Runs of rows short enough that their temporaries stay in the processor's cache."""
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS))
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = 0.0) -> Floats:
@@ -48,14 +59,3 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike, otherwise: float = 0.0) 
         top, bottom, out=np.full(top.shape, float(otherwise)), where=bottom > 0
     )
     return quotient
-
-
-def both(
-    first: Callable[[], First], second: Callable[[], Second], rows: int
-) -> tuple[First, Second]:
-    """Do two jobs, side by side if they have enough `rows`: numpy mostly releases the GIL."""
-    if rows < _ROWS_WORTH_A_THREAD:
-        return first(), second()
-    with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(second)
-        return first(), other.result()

@@ -5,17 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from paribus.stats.arrays import Floats, Ints, Mask, ratio, sigmoid, totals
+from paribus.stats.arrays import Addends, Floats, Ints, Mask, blocks, ratio, sigmoid, totals
 
 STRENGTH_PRIOR_SD = 10.0
 SLOPE_PRIOR_SD = 2.0
 
 # Convergence is quadratic, so the error left is about the square of the last step. On a large
 # input each step is dear, so it starts from a fit to a sample and stops sooner.
-_LAST_STEP, _LAST_STEP_IF_LARGE = 1e-5, 5e-3
+_LAST_STEP, _LAST_STEP_IF_LARGE = 1e-5, 0.03
 _SAMPLE_ROWS_PER_PLAYER, _LARGE_ROWS = 300, 200_000
 _MAX_STEPS = 200
-_BLOCK_ROWS = 1 << 15  # Small enough that a block's temporaries stay in the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Games:
             self.b[rows],
             self.score[rows],
             self.weight[rows],
-            self.features[:, rows],
+            self.features[:, rows] if isinstance(rows, slice) else self.features[:, rows].copy(),
             None if self.offset is None else self.offset[rows],
         )
 
@@ -58,18 +57,23 @@ class Games:
 
     @cached_property
     def total_weight(self) -> Floats:
-        return self.by_player(self.weight)
+        as_a, as_b = self._weight_by_side
+        return as_a + as_b
+
+    @cached_property
+    def _weight_by_side(self) -> tuple[Floats, Floats]:
+        return self._by_side(self.weight)
 
     def holding(self, slopes: Floats) -> "Games":
         """The same games with the slopes fixed, so that only strengths are fitted."""
         return replace(self, features=self.features[:0], offset=slopes @ self.features)
 
-    def by_player(self, values: Floats | Mask | None, sign_for_b: int = 1) -> Floats:
+    def by_player(self, values: Addends, sign_for_b: int = 1) -> Floats:
         """Sum `values` over each player's games."""
         as_a, as_b = self._by_side(values)
         return as_a + sign_for_b * as_b
 
-    def by_matchup(self, values: Floats | Mask | None) -> Floats:
+    def by_matchup(self, values: Addends) -> Floats:
         """Sum `values` into an array of [a, b]."""
         return totals(self.matchups, values, self.players**2).reshape(self.players, self.players)
 
@@ -77,7 +81,7 @@ class Games:
     def matchups(self) -> Ints:
         return self.a * self.players + self.b
 
-    def _by_side(self, values: Floats | Mask | None) -> tuple[Floats, Floats]:
+    def _by_side(self, values: Addends) -> tuple[Floats, Floats]:
         if len(self.a) < self.players**2:
             return totals(self.a, values, self.players), totals(self.b, values, self.players)
         table = self.by_matchup(values)
@@ -85,16 +89,23 @@ class Games:
 
     def mean_score(self, scores: Floats) -> Floats:
         """Each player's weighted mean of `scores`, which are given for side a."""
-        return 0.5 + ratio(
-            self.by_player(self.weight * (scores - 0.5), -1), self.total_weight, np.nan
-        )
+        won = self.by_player((self.weight, scores), -1) + self._weight_by_side[1]
+        return ratio(won, self.total_weight, np.nan)
 
     def logits(self, parameters: Floats) -> Floats:
         """`parameters` holds the strengths, then the slopes."""
-        logits: Floats = parameters.take(self.a) - parameters.take(self.b)
+        logits: Floats = parameters.take(self.a)
+        logits -= parameters.take(self.b)
         if len(self.features):
             logits += parameters[self.players :] @ self.features
         return logits if self.offset is None else logits + self.offset
+
+    def chances(self, parameters: Floats) -> Floats:
+        """The chance that a wins each game."""
+        chances = np.empty(len(self.a))
+        for rows in blocks(len(chances)):
+            chances[rows] = sigmoid(self[rows].logits(parameters))
+        return chances
 
 
 @dataclass(frozen=True)
@@ -127,19 +138,22 @@ def fit(
     *,
     strength_sd: float = STRENGTH_PRIOR_SD,
     slope_sd: float = SLOPE_PRIOR_SD,
+    last_step: float = _LAST_STEP,
 ) -> Fit:
     """Maximise the posterior by Newton's method. The `anchor` player's strength is zero."""
     precision, prior_score_variance = _priors(games, strength_sd, slope_sd)
     free = np.flatnonzero(np.arange(len(precision)) != anchor)
     among_free = np.ix_(free, free)
     parameters, step, last_norm = np.zeros(len(precision)), np.zeros(len(precision)), np.inf
-    tolerance, stride = _LAST_STEP, len(games.a) // (_SAMPLE_ROWS_PER_PLAYER * games.players)
+    tolerance, stride = last_step, len(games.a) // (_SAMPLE_ROWS_PER_PLAYER * games.players)
     if len(games.a) > _LARGE_ROWS and stride > 3:
         # Rows are often sorted by model or prompt, which a stride would resonate with.
         sample = np.sort(
             np.random.default_rng(0).integers(len(games.a), size=len(games.a) // stride)
         )
-        parameters = fit(games[sample], anchor, strength_sd=2, slope_sd=slope_sd).parameters
+        parameters = fit(
+            games[sample], anchor, strength_sd=2, slope_sd=slope_sd, last_step=0.2
+        ).parameters
         tolerance = _LAST_STEP_IF_LARGE
     for _ in range(_MAX_STEPS):
         gradient, information = derivatives(games, parameters)
@@ -168,8 +182,7 @@ def derivatives(games: Games, parameters: Floats) -> tuple[Floats, Floats]:
     n, slopes = games.players, len(games.features)
     gradient, information = np.zeros(n + slopes), np.zeros((n + slopes, n + slopes))
     by_matchup = np.zeros((2 + slopes, n * n))
-    for start in range(0, len(games.a), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
+    for rows in blocks(len(games.a)):
         block, matchups = games[rows], games.matchups[rows]
         chance = sigmoid(block.logits(parameters))
         residual = block.weight * (block.score - chance)

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from paribus.stats.arrays import Floats, Ints, both, ratio, totals
+from paribus.stats.arrays import Floats, Ints, ratio, totals
 from paribus.stats.bradley_terry import Games
+from paribus.stats.threads import both
 
 _BLOCK_CELLS = 1 << 16
 # A cluster that touches few of the columns is quicker to multiply out entry by entry.
@@ -97,12 +98,11 @@ class Clusters:
         sums = np.empty((len(features), height))
         across = np.empty((len(features), games.players * (1 if own is None else 2)))
         for at, feature in enumerate(features):
-            sums[at] = totals(self.labels, residual * feature, height)
+            sums[at] = totals(self.labels, (residual, feature), height)
             by_row = sums[at].take(self.labels)
             if own is not None:
-                across[at, games.players :] = totals(games.a, own * by_row, games.players)
-            by_row *= residual
-            across[at, : games.players] = games.by_player(by_row, -1)
+                across[at, games.players :] = totals(games.a, (own, by_row), games.players)
+            across[at, : games.players] = games.by_player((residual, by_row), -1)
         return across, sums @ sums.T
 
     @cached_property
@@ -112,8 +112,8 @@ class Clusters:
     def _blocks(self, entries: int, width: int) -> Iterator[Ints]:
         """The rows of equally large clusters, a few at a time, as arrays of [size, clusters]."""
         # Sorting a label packed with its position is several times faster than argsort.
-        order = self.labels.astype(np.int64) << 32
-        order |= np.arange(len(order))
+        order = np.left_shift(self.labels, 32, dtype=np.int64)
+        order |= np.arange(len(order), dtype=np.int32)
         order.sort()
         order &= 0xFFFFFFFF
         starts = np.cumsum(self._sizes) - self._sizes

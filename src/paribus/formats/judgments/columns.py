@@ -42,8 +42,8 @@ def keywords(
         choices = ", ".join(list(meanings)[:3])
         cause = f"{words.name} is {{}}. Use one of: {choices}."
         table.refuse(words.is_in(unknown.implode()), cause, words)
-    values = pl.Series([meanings[word] for word in plain], dtype=like)
-    return words.replace_strict(distinct, values, default=None, return_dtype=like)
+    values = pl.Series([*(meanings[word] for word in plain), None], dtype=like)
+    return values.gather(words.cast(pl.Enum(distinct)).to_physical()).alias(words.name)
 
 
 def spoken(table: Table, column: str, role: str) -> pl.Series:

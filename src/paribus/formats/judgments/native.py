@@ -22,6 +22,8 @@ _WINNERS: dict[str, object] = {
     **dict.fromkeys(["tie_(bothbad)", "tie_(inconsistent)", "both_bad", "draw"], 0.5),
     **dict.fromkeys(["error", "failed", "na", "n/a", "nan", "null"], None),
 }
+# Millions of votes are nearly always spelt like this, which takes one pass to read.
+_USUAL_WINNERS = {"model_a": 1.0, "model_b": 0.0, "tie": 0.5, "tie (bothbad)": 0.5, "both_bad": 0.5}
 _SIDES: dict[str, object] = {"a": "a", "b": "b", "model_a": "a", "model_b": "b"}
 _BOOLEANS: dict[str, object] = {
     "true": True,
@@ -76,6 +78,10 @@ def _scores(table: Table, rows: pl.DataFrame) -> pl.Series:
 
 def _winners(table: Table, rows: pl.DataFrame) -> pl.Series:
     """A keyword, or the name of one of the row's two models."""
+    winner = table.text("winner")
+    usual = winner.cast(pl.Enum(list(_USUAL_WINNERS)), strict=False)
+    if usual.null_count() == winner.null_count():
+        return pl.Series(list(_USUAL_WINNERS.values())).gather(usual.to_physical())
     winner = table.labels("winner")
     is_a, is_b = winner == rows["model_a"], winner == rows["model_b"]
     named = (is_a | is_b).fill_null(False)

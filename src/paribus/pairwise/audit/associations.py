@@ -16,6 +16,7 @@ from paribus.stats.arrays import Ints, Mask, ratio, totals
 from paribus.stats.bradley_terry import Games
 from paribus.stats.jackknife import Bounded, cluster_totals, jackknife, weighted_mean
 from paribus.stats.rates import ALPHA, t_quantile
+from paribus.stats.threads import one_blas_thread
 
 # Length, three kinds of markdown, and position.
 _ALPHA = ALPHA / 5
@@ -29,6 +30,7 @@ class Associations:
     contest: Contest
     judge: str
 
+    @one_blas_thread()
     def findings(self) -> list[Finding]:
         found = [*self._slopes(), self._position(), self._consistency(), self._failures()]
         return [finding for finding in found if finding is not None]

@@ -43,10 +43,9 @@ def own_slopes(games: Games, residual: Floats, curvature: Floats) -> OwnSlopes:
     shape = (len(games.features), games.players)
     pull, squares, score = np.empty(shape), np.empty(shape), np.empty(shape)
     for position, gaps in enumerate(games.features):
-        weighted = curvature * gaps
-        pull[position] = games.by_player(weighted, -1)
-        squares[position] = games.by_player(weighted * gaps)
-        score[position] = games.by_player(residual * gaps)
+        pull[position] = games.by_player((curvature, gaps), -1)
+        squares[position] = games.by_player((curvature, gaps, gaps))
+        score[position] = games.by_player((residual, gaps))
     total = games.by_player(curvature)
     mean_gap = ratio(pull, total)
     information = squares - pull * mean_gap

@@ -8,9 +8,10 @@ import numpy as np
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.estimators.own_slopes import OwnSlopes, own_slopes
-from paribus.stats.arrays import Floats, both, ratio, sigmoid, totals
+from paribus.stats.arrays import Floats, ratio, sigmoid, totals
 from paribus.stats.bradley_terry import SLOPE_PRIOR_SD, Fit, Games, fit
 from paribus.stats.rates import Rates, contrasts
+from paribus.stats.threads import both
 
 # No judge follows our curve exactly, so a slope is never taken to fit every model better than
 # this share of itself. Without it, intervals are too narrow where verdicts have little noise.
@@ -109,7 +110,7 @@ class Solution:
 
     @cached_property
     def _chance(self) -> Floats:
-        return sigmoid(self.games.logits(np.concatenate([self.fit.strengths, self.slopes])))
+        return self.games.chances(np.concatenate([self.fit.strengths, self.slopes]))
 
     @cached_property
     def _residual(self) -> Floats:

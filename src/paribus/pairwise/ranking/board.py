@@ -78,11 +78,11 @@ def _mean_lengths(contest: Contest) -> Floats:
     games = contest.games
     characters, answers = np.zeros(games.players), games.played.copy()
     for name, players in (("length_a", games.a), ("length_b", games.b)):
-        lengths = contest.column(name) if name in contest.rows else np.full(len(players), np.nan)
-        if (unknown := np.isnan(lengths)).any():
-            answers -= totals(players, unknown, games.players)
-            lengths = np.where(unknown, 0, lengths)
-        characters += totals(players, lengths, games.players)
+        lengths = contest.rows.get_column(
+            name, default=pl.Series([None]).new_from_index(0, len(players))
+        )
+        answers -= totals(players[lengths.is_null().to_numpy()], None, games.players)
+        characters += totals(players, lengths.fill_null(0).to_numpy(), games.players)
     return ratio(characters, answers, np.nan)
 
 

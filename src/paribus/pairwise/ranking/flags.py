@@ -41,13 +41,13 @@ def overlap(scored: Scored) -> Floats:
         return np.full(games.players, np.nan)
     gaps = games.features[contest.features.index("length")]
     weight = games.weight
-    first, second = games.by_player(weight * gaps, -1), games.by_player(weight * gaps**2)
+    first, second = games.by_player((weight, gaps), -1), games.by_player((weight, gaps, gaps))
     share = 1 - ratio(first**2, second * games.total_weight)
     return np.where(contest.candidates, np.clip(share, 0, 1), np.nan)
 
 
 def stub_counts(contest: Contest) -> Floats:
-    return totals(contest.games.a, contest.stubs, contest.games.players)
+    return totals(contest.games.a[contest.stubs], None, contest.games.players)
 
 
 def has_notable_stubs(contest: Contest) -> Mask:
@@ -73,15 +73,16 @@ def is_constant(contest: Contest) -> Mask:
 
 def _has_one_usual_length(contest: Contest) -> Mask:
     """A quick screen that spares comparing every answer's text."""
-    games, buckets = contest.games, 61
+    games, buckets = contest.games, 256
     counts = np.zeros(games.players * buckets)
     for name, players in (("length_a", games.a), ("length_b", games.b)):
         if name in contest.rows:
             lengths, text = contest.rows[name], name.replace("length", "answer")
             if text in contest.rows:
                 lengths = contest.rows[text].str.strip_chars().str.len_bytes().fill_null(lengths)
-            lengths = lengths.cast(pl.UInt32, strict=False).fill_null(0) % buckets
-            counts += totals(players * buckets + lengths.to_numpy(), None, len(counts))
+            cells = players * buckets
+            cells += lengths.fill_null(0).cast(pl.UInt8, wrap_numerical=True).to_numpy()
+            counts += totals(cells, None, len(counts))
     usual: Mask = counts.reshape(-1, buckets).max(axis=1) >= _CONSTANT_SHARE / 2 * games.by_player(
         None
     )

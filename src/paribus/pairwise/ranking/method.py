@@ -17,6 +17,7 @@ from paribus.pairwise.estimators.per_model import estimate_per_model
 from paribus.pairwise.estimators.shared import estimate_shared
 from paribus.pairwise.pairs import UNNAMED
 from paribus.pairwise.style import control_name, has_counts, parse_control, with_counts
+from paribus.stats.threads import one_blas_thread
 
 METHODS = ("shared", "per-model", "alpaca-eval")
 
@@ -67,6 +68,7 @@ class Method:
     def settings(self) -> dict[str, Any]:
         return {"method": self.name, "length_scale": self.length_scale}
 
+    @one_blas_thread()
     def score(self, judgments: pl.DataFrame, judge: str = UNNAMED) -> Scored:
         """Estimate controlled win rates from the verdicts of one judge."""
         judgments, remarks = without_mirror_matches(judgments)

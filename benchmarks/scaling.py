@@ -1,0 +1,151 @@
+"""Time every command and function at a small size, the usual size and ten times that.
+
+python -m benchmarks.scaling [COMMAND...]
+
+Models are a loopback mock that answers at once, or simulated, so the time is paribus's own. The
+mock runs in this process, so its time is included. Each run starts with an empty call store.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+import paribus
+from benchmarks.audit_power import SENTENCE, answer_pairs
+from benchmarks.rank_speed import COMMAND
+from paribus.worlds.judged import Contestant, JudgedWorld
+from tests.served.mock import MockServer, Says
+
+SCALES = (0.05, 1, 10)
+
+
+def saved(frame, path):
+    frame.write_csv(path) if path.suffix == ".csv" else frame.write_ndjson(path)
+    return path
+
+
+def judgments(scale, folder):
+    """Usually 20 models on 500 prompts in both orders, as CSV with the answers' texts."""
+    field = {f"M{n}": Contestant(n / 20, 400 + 40 * n) for n in range(20)}
+    rows = JudgedWorld(field, prompts=round(500 * scale), soft=True).draw(7)
+    texts = {
+        f"answer_{side}": pl.lit(SENTENCE * 100).str.head(pl.col(f"length_{side}").cast(int))
+        for side in "ab"
+    }
+    rows = rows.with_columns(**texts).drop("^(length|lists)_.$")
+    orders = pl.concat(rows.with_columns(shown_first=pl.lit(side)) for side in "ab")
+    return saved(orders, folder / "judgments.csv")
+
+
+def pairs(scale, usual):
+    return answer_pairs(np.random.default_rng(7), round(usual * scale))
+
+
+def answers(scale, folder, side):
+    rows = pairs(scale, 500).select("prompt", model=pl.lit(side), answer=f"answer_{side}")
+    return saved(rows, folder / f"{side}.jsonl")
+
+
+def prompts(scale, folder):
+    return saved(pairs(scale, 500).select("prompt"), folder / "prompts.csv")
+
+
+def task(size, path):
+    labels = ["negative", "positive"] * (size // 2)
+    texts = [f"Film {path.stem} {n} was {('dull', 'great')[n % 2]}." for n in range(len(labels))]
+    return saved(pl.DataFrame({"input": texts, "output": labels}), path)
+
+
+def jobs(server):
+    """For each name: its usual size, and what gives its inputs and options at a scale."""
+    model, judge = server.spec("model"), server.spec("judge")
+    return {
+        "rank": ("20,000 verdicts with texts", lambda s, f: ([judgments(s, f)], {})),
+        "compare": ("the same", lambda s, f: ([judgments(s, f)], {"a": "M3", "b": "M4"})),
+        "audit": ("the same", lambda s, f: ([judgments(s, f)], {})),
+        "audit --judge": (
+            "200 pairs, 4,800 calls",
+            lambda s, f: (
+                [saved(pairs(s, 200), f / "pairs.jsonl")],
+                {"judge": judge, "sample": round(200 * s)},
+            ),
+        ),
+        "generate": (
+            "500 prompts",
+            lambda s, f: ([prompts(s, f)], {"model": model, "out": f / "out.jsonl"}),
+        ),
+        "judge": (
+            "500 pairs",
+            lambda s, f: (
+                [answers(s, f, "a")],
+                {"baseline": answers(s, f, "b"), "judge": judge, "out": f / "out.parquet"},
+            ),
+        ),
+        "eval": (
+            "500 prompts",
+            lambda s, f: (
+                [prompts(s, f)],
+                {
+                    "model": model,
+                    "baseline": answers(s, f, "b"),
+                    "judge": judge,
+                    "out_dir": f / "e",
+                },
+            ),
+        ),
+        "ablate": (
+            "200 items, 28,200 prompts",
+            lambda s, f: (
+                [task(100, f / "train.csv"), task(round(200 * s), f / "test.csv")],
+                {"model": "sim:medium", "items": round(200 * s)},
+            ),
+        ),
+    }
+
+
+def as_command(name, inputs, options):
+    flags = [
+        part for key, value in options.items() for part in (f"--{key.replace('_', '-')}", value)
+    ]
+    subprocess.run([COMMAND, name, *map(str, [*inputs, *flags])], check=True, capture_output=True)
+
+
+def as_function(name, inputs, options):
+    getattr(paribus, name)(*inputs, **options)
+
+
+def seconds(way, name, prepare, scale):
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["PARIBUS_CACHE"] = f"{folder}/cache"
+        inputs, options = prepare(scale, Path(folder))
+        start = time.perf_counter()
+        way(name.split()[0], inputs, options)
+        return time.perf_counter() - start
+
+
+def main():
+    print("| Job | Usual size | A twentieth | Usual | Ten times |\n|---|---|---|---|---|")
+    with MockServer() as server:
+        server.reply = lambda call: Says(SENTENCE * 9 + str(call.number), top={"A": 0.6, "B": 0.4})
+        for name, (size, prepare) in jobs(server).items():
+            if name in (sys.argv[1:] or [name]):
+                seconds(as_function, name, prepare, SCALES[0])  # Imports are not the function's.
+                cells = [
+                    " / ".join(
+                        f"{seconds(way, name, prepare, scale):.2f}"
+                        for way in (as_command, as_function)
+                    )
+                    for scale in SCALES
+                ]
+                print(f"| `{name}` | {size} | {' | '.join(cells)} |", flush=True)
+                server.calls.clear()
+
+
+if __name__ == "__main__":
+    main()
