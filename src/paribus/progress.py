@@ -32,11 +32,14 @@ def tracked(items: Iterable[T], total: int, label: str) -> Iterator[T]:
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
             yield from bar.track(items, total=total, description=label)
         return
-    started = logged = time.monotonic()
+    # The pace is the recent one: the first item waits for loading, and stored ones take no time.
+    since, done_then = 0.0, 1
     for done, item in enumerate(items, 1):
-        yield item
         now = time.monotonic()
-        if now - logged >= _SECONDS_BETWEEN_LOG_LINES:
-            logged = now
-            left = timedelta(seconds=round((now - started) * (total - done) / done))
+        if done == 1:
+            since = now
+        elif now - since >= _SECONDS_BETWEEN_LOG_LINES:
+            left = timedelta(seconds=round((now - since) * (total - done) / (done - done_then)))
             console.out(f"{label}: {done:,}/{total:,}, about {left} left", highlight=False)
+            since, done_then = now, done
+        yield item

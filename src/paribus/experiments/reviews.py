@@ -49,7 +49,7 @@ def ablate_reviews(
     )
     study = design.study(build_task(_examples(pool), _examples(test)))
     for model in models:
-        model.identity()  # Trains a mini GPT now, so that the study's time left is its own.
+        model.identity()  # Trains a mini GPT now, not under the study's progress bar.
     return summarise([run_study(study, model, Method()) for model in models])
 
 
