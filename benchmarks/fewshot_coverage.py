@@ -10,7 +10,13 @@ from itertools import product
 import numpy as np
 
 from paribus.stats.classification import auc_contributions
-from paribus.stats.crossed import change_interval, rate_interval
+from paribus.stats.crossed import (
+    ACCURACY_FALL,
+    AUC_FALL,
+    change_interval,
+    rate_interval,
+    with_unseen_set,
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ WORLDS = {
     "noisy cells": World(noise=1.5, skill=(1, 0.5)),
     # As random labels do to SmolLM2 on SST-2: most sets are fine, and a few are far worse.
     "shifting threshold": World(shift_spread=(0.4, 1.6)),
-    # One set in six is worse than chance, so three sets often hold none. No interval survives that.
+    # One set in six is worse than chance, so three sets often hold none.
     "rare reversals": World(skill=(1, 0.4), skill_spread=(0.2, 0.4)),
     "near the ceiling": World(signal=2.6, shift_spread=(0.2, 0.6)),
     "a fifth of calls fail": World(shift_spread=(0.4, 1.0), failures=0.2),
@@ -63,6 +69,15 @@ def measures(truth, scores):
     return hits[1], hits[1] - hits[0], varied - gold
 
 
+def intervals(hits, changes, auc_changes):
+    """The three intervals, as `ablate` reports them."""
+    return (
+        with_unseen_set(rate_interval(hits), hits, ACCURACY_FALL, 0),
+        with_unseen_set(change_interval(changes), changes, ACCURACY_FALL, -1),
+        with_unseen_set(change_interval(auc_changes), auc_changes, AUC_FALL, -1),
+    )
+
+
 def true_values(world, draws=4_000):
     random = np.random.default_rng(0)
     samples = (measures(*world.draw(random, 1, 1_200)) for _ in range(draws))
@@ -76,8 +91,7 @@ def coverage(world, truths, sets, items, runs):
     for _ in range(runs):
         grids = measures(*world.draw(random, sets, items))
         lost = np.where(random.random((sets, items)) < world.failures, np.nan, 0)
-        intervals = zip((rate_interval, change_interval, change_interval), grids, strict=True)
-        bounds.append([interval(grid + lost)[1:] for interval, grid in intervals])
+        bounds.append([interval[1:] for interval in intervals(*(grid + lost for grid in grids))])
     low, high = np.moveaxis(bounds, -1, 0)
     return ((low <= truths) & (truths <= high)).mean(axis=0), (high - low).mean(axis=0)
 
@@ -89,7 +103,7 @@ def main():
     print("| World | Sets | Items | Accuracy | Change | AUC change |\n|---|---|---|---|---|---|")
     for name, world in WORLDS.items():
         truths = true_values(world)
-        for sets, items in product((3, 10), (50, 200)):
+        for sets, items in product((3, 5, 10), (50, 200)):
             cells = zip(*coverage(world, truths, sets, items, runs), strict=True)
             shown = " | ".join(f"{rate:.1%} (width {width:.2f})" for rate, width in cells)
             print(f"| {name} | {sets} | {items} | {shown} |", flush=True)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import paribus
+from benchmarks.fewshot_coverage import intervals
 from tests.fewshot.frames import row
 
 COLUMNS = [
@@ -115,3 +116,11 @@ def test_an_input_is_never_written_over(cli, task):
     before = task[1].read_bytes()
     assert cli("ablate", *task, "--model", "sim:small", "--out", task[1]).status == 2
     assert task[1].read_bytes() == before
+
+
+def test_the_table_reports_the_intervals_whose_coverage_is_simulated(ablate, task):
+    result, items = ablate(*task, model="sim:medium", variants="gold,random")
+    gold, varied = np.reshape([float(i["predicted"] == i["label"]) for i in items], (2, 3, -1))
+    accuracy, change, _ = intervals(varied, varied - gold, varied - gold)
+    reported = result.table["accuracy", "low", "high", "delta", "delta_low", "delta_high"].row(1)
+    assert reported == pytest.approx((*accuracy, *change))

@@ -180,3 +180,30 @@ def test_there_are_unrelated_words_for_many_classes():
 def test_bad_maps(text, cause):
     with pytest.raises(InputError, match=cause):
         parse_label_words(text, ("negative", "positive"))
+
+
+@pytest.mark.parametrize(
+    ("given", "classes"),
+    [
+        ({False: "x", True: "y"}, ("false", "true")),
+        ({False: "x", True: "y"}, ("False", "True")),
+        ({0.0: "x", 1.0: "y"}, ("0", "1")),
+        ("Bad=x,Good=y", ("bad", "good")),
+        ("差=x，好=y", ("差", "好")),
+    ],
+)
+def test_a_map_names_classes_as_people_write_them(given, classes):
+    assert parse_label_words(given, classes).words == ("x", "y")
+
+
+@pytest.mark.parametrize("separator", [";", " ", "\n", " | "])
+def test_a_map_with_another_separator_is_not_read_as_one_long_word(separator):
+    with pytest.raises(InputError, match="class=word,class=word"):
+        parse_label_words(f"bad=x{separator}good=y", ("bad", "good"))
+
+
+@pytest.mark.parametrize(
+    "text", ['{"a": {"b": "{input}"}} {label}', '{{"a": {{"b": "{input}"}}}} {label}']
+)
+def test_nested_json_keeps_its_braces(first, text):
+    assert first(template=text, variants="zero-shot")["prompt"] == '{"a": {"b": "Odd."}}'

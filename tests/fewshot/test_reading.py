@@ -90,3 +90,14 @@ def test_a_model_that_always_says_yes_is_shown_up():
     assert "Chance is 50.0%; the majority class gets 52.4%" in notes
     assert "(yes 63, no 0)" in notes
     assert row(result, variant="zero-shot")["flags"] == ["low-mass", "one-class"]
+
+
+def test_a_model_below_chance_on_gold_is_not_said_to_follow_flips():
+    reading = study(Dictated(lambda x, wrong: -x)).reading
+    assert "follows the examples" not in " ".join(reading)
+
+
+def test_a_share_that_flips_no_example_is_no_finding():
+    result = study(Dictated(lambda x, wrong: x), variants=["gold", "flipped:0.1"])
+    assert "No label is flipped by flipped:0.1 at k=4" in " ".join(result.remarks)
+    assert len(result.reading) == 1

@@ -6,9 +6,9 @@ from scipy.special import softmax
 from scipy.stats import mannwhitneyu
 from statsmodels.stats.proportion import proportion_confint
 
-from benchmarks.fewshot_coverage import WORLDS, coverage, true_values
+from benchmarks.fewshot_coverage import WORLDS, World, coverage, intervals, measures, true_values
 from paribus.stats.classification import auc_contributions, batch_calibrated, macro_f1
-from paribus.stats.crossed import change_interval, rate_interval
+from paribus.stats.crossed import ACCURACY_FALL, change_interval, rate_interval, with_unseen_set
 
 
 def test_auc_is_the_mean_of_mann_whitney_over_the_classes_present():
@@ -56,7 +56,20 @@ def test_failed_calls_count_for_nothing():
     assert np.isnan(rate_interval(hits[1:2])).all()
 
 
-@pytest.mark.parametrize("name", ["noisy cells", "shifting threshold"])
+@pytest.mark.parametrize("name", ["noisy cells", "shifting threshold", "rare reversals"])
 def test_coverage_with_three_sets(name):
     rates, _ = coverage(WORLDS[name], true_values(WORLDS[name], 1_500), 3, 100, runs=1_000)
     assert rates.min() >= 0.9
+
+
+def test_a_loss_of_fifteen_points_shows_with_three_sets():
+    world, random = World(skill=(1, 0.17)), np.random.default_rng(0)
+    changes = np.array([intervals(*measures(*world.draw(random, 3, 200)))[1] for _ in range(200)])
+    assert changes[:, 0].mean() == pytest.approx(-0.15, abs=0.015)
+    assert (changes[:, 2] < 0).mean() > 0.8
+
+
+def test_sets_that_agree_on_every_item_get_no_allowance_for_a_bad_one():
+    hits = np.tile(np.arange(200) < 150, (3, 1)).astype(float)
+    usual = rate_interval(hits)
+    assert with_unseen_set(usual, hits, ACCURACY_FALL, 0) == pytest.approx(usual)

@@ -14,7 +14,16 @@ from paribus.errors import listing
 from paribus.fewshot.outcome import FAILED, Measure, Outcome
 from paribus.fewshot.prompts import Method
 from paribus.fewshot.study import Condition, Study, Trial
-from paribus.stats.crossed import UNKNOWN, Grid, Interval, change_interval, rate_interval
+from paribus.stats.arrays import Floats
+from paribus.stats.crossed import (
+    ACCURACY_FALL,
+    AUC_FALL,
+    UNKNOWN,
+    change_interval,
+    rate_interval,
+    with_unseen_set,
+)
+from paribus.stats.jackknife import Bounded
 
 LOW_LABEL_MASS = 0.05
 ONE_CLASS_SHARE = 0.95
@@ -66,8 +75,9 @@ class Cell:
         return {words[at]: int(counts[at]) for at in np.argsort(-counts[: len(words)], stable=True)}
 
     @cached_property
-    def accuracy(self) -> Interval:
-        return rate_interval(self.grid("hits"))
+    def accuracy(self) -> Bounded:
+        hits = self.grid("hits")
+        return with_unseen_set(rate_interval(hits), hits, ACCURACY_FALL, least=0.0)
 
     @property
     def predictions(self) -> str:
@@ -83,23 +93,32 @@ class Cell:
         # Whole sentences are unlikely however well a task is understood: multiple choice is exempt.
         return bool(self.run.study.task.classes) and self.mean("label_mass") < LOW_LABEL_MASS
 
-    def grid(self, measure: Measure) -> Grid:
+    def grid(self, measure: Measure) -> Floats:
         """A per-item measure as `[sets, items]`."""
         return np.stack([getattr(outcome, measure) for outcome in self.outcomes])
 
     def mean(self, measure: Measure) -> float:
         return mean(self.grid(measure))
 
-    def change_from(self, other: "Cell | None", measure: Measure) -> Interval:
+    def change_from(self, other: "Cell | None", measure: Measure) -> Bounded:
         """The paired change in a measure: same sets, same items."""
+        change = self.usual_change_from(other, measure)
+        # Zero-shot has no set that could be bad.
+        if other is None or not self.condition.k:
+            return change
+        fall = AUC_FALL if measure == "auc" else ACCURACY_FALL
+        return with_unseen_set(change, self.grid(measure) - other.grid(measure), fall, least=-1.0)
+
+    def usual_change_from(self, other: "Cell | None", measure: Measure) -> Bounded:
+        """The same over sets like those drawn, with no allowance for a rare bad one."""
         if other is None:
             return UNKNOWN
         change = change_interval(self.grid(measure) - other.grid(measure))
         same = self.outcomes == other.outcomes and not math.isnan(change.value)
-        return Interval(0.0, 0.0, 0.0) if same else change
+        return Bounded(0.0, 0.0, 0.0) if same else change
 
 
-def mean(values: NDArray[np.float64] | list[float]) -> float:
+def mean(values: Floats | list[float]) -> float:
     """The mean of what is not NaN."""
     known = np.asarray(values)[~np.isnan(values)]
     return float(known.mean()) if known.size else math.nan

@@ -1,4 +1,7 @@
-"""What the examples teach, in sentences that follow from the intervals."""
+"""What the examples teach, in sentences that follow from the intervals.
+
+Findings are about sets like those drawn: a rare bad set could never be ruled out.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,7 +11,8 @@ from paribus.errors import counted
 from paribus.fewshot.analysis import Cell
 from paribus.fewshot.outcome import Measure
 from paribus.fewshot.variants import GOLD
-from paribus.stats.crossed import Interval, change_interval
+from paribus.stats.crossed import change_interval, rate_interval
+from paribus.stats.jackknife import Bounded
 
 # A change within this, in accuracy or AUC, counts as none.
 NEGLIGIBLE = 0.05
@@ -32,7 +36,8 @@ def read_cells(cells: Sequence[Cell]) -> list[str]:
     golds = [cell for cell in cells if cell.condition.variant == GOLD]
     model, study = cells[0].run.model, cells[0].run.study
     if not golds:
-        return [f"Cannot tell what the examples teach {model} without the `gold` variant."]
+        lacking = "the `gold` variant" if max(study.ks) else "a --k above 0"
+        return [f"Cannot tell what the examples teach {model} without {lacking}."]
     gold, *reworded = (cell for cell in golds if cell.condition.k == max(study.ks))
     if math.isnan(gold.accuracy.value):
         return [f"Cannot tell what the examples teach {model}: its calls failed."]
@@ -48,6 +53,7 @@ def read_cells(cells: Sequence[Cell]) -> list[str]:
         for cell in cells
         if cell.condition != gold.condition
         and study.gold_for(cell.condition) == gold.condition
+        and not cell.condition.flips_nothing
         and not math.isnan(cell.change_from(gold, "hits").value)
     ]
     lessons = list(_lessons(gold, varied))
@@ -67,7 +73,7 @@ def _caveat(cell: Cell) -> str:
 def _lessons(gold: Cell, varied: Sequence[Cell]) -> Iterator[str]:
     if gold.run.study.task.classes and gold.run.method.scoring != "channel":
         for zero_shot in (cell for cell in varied if cell.condition.k == 0):
-            verdict = _falls(zero_shot.change_from(gold, "on_format"))
+            verdict = _falls(zero_shot.usual_change_from(gold, "on_format"))
             yield _lesson(verdict, "the format and the label words")
     wrong = [cell for cell in varied if _wrong_share(cell)]
     if wrong and not _has_skill(gold):
@@ -78,14 +84,14 @@ def _lessons(gold: Cell, varied: Sequence[Cell]) -> Iterator[str]:
 
 def _has_skill(cell: Cell) -> bool:
     """Above chance in accuracy or, where a poor threshold hides that, in AUC."""
-    above_chance = cell.accuracy.low > cell.run.study.task.chance
+    above_chance = rate_interval(cell.grid("hits")).low > cell.run.study.task.chance
     return above_chance or change_interval(cell.grid("auc") - 0.5).low > 0
 
 
 def _lesson(verdict: Verdict, lesson: str) -> str:
     return {
         "yes": f"The examples teach it {lesson}.",
-        "no": f"It does not take {lesson} from the examples.",
+        "no": f"It does not take {lesson} from the examples in these sets.",
         "unknown": f"We cannot tell whether the examples teach it {lesson}.",
     }[verdict]
 
@@ -93,14 +99,15 @@ def _lesson(verdict: Verdict, lesson: str) -> str:
 def _teaches_mapping(gold: Cell, wrong: Sequence[Cell]) -> Verdict:
     """Whether wrong labels cost skill: AUC where there is one, since it ignores the threshold."""
     measure: Measure = "hits" if math.isnan(gold.mean("auc")) else "auc"
-    verdicts = [_falls(cell.change_from(gold, measure)) for cell in sorted(wrong, key=_wrong_share)]
+    mildest_first = sorted(wrong, key=_wrong_share)
+    verdicts = [_falls(cell.usual_change_from(gold, measure)) for cell in mildest_first]
     if "yes" in verdicts:
         return "yes"
     # A few wrong labels may do no harm even to a model that learns from them.
     return verdicts[-1] if max(map(_wrong_share, wrong)) >= 0.5 else "unknown"
 
 
-def _falls(change: Interval) -> Verdict:
+def _falls(change: Bounded) -> Verdict:
     if change.high < -NEGLIGIBLE:
         return "yes"
     return "no" if change.low > -NEGLIGIBLE else "unknown"
@@ -112,10 +119,10 @@ def _describe(cell: Cell, gold: Cell, subject: str) -> str:
         f"{100 * change.value:+.1f} points, {100 * change.low:+.1f} to {100 * change.high:+.1f}"
     )
     scores = f"{subject} it scores {cell.accuracy.value:.1%} ({points})"
-    if _follows_flip(cell):
+    if change.high < 0 and _follows_flip(cell):
         return f"{scores}: below chance, so it follows the examples."
-    if change.low > -NEGLIGIBLE and change.high < NEGLIGIBLE:
-        finding = "no change that matters."
+    if cell.usual_change_from(gold, "hits").low > -NEGLIGIBLE and change.high < NEGLIGIBLE:
+        finding = "no change that matters in these sets."
     elif change.low > 0:
         finding = "a gain."
     else:
@@ -123,9 +130,9 @@ def _describe(cell: Cell, gold: Cell, subject: str) -> str:
     return f"{scores}: {finding}{_caveat(cell)}"
 
 
-def _loss(cell: Cell, gold: Cell, change: Interval) -> str:
+def _loss(cell: Cell, gold: Cell, change: Bounded) -> str:
     """Tell a shifted threshold, which calibration undoes and AUC ignores, from a lost skill."""
-    certain, ranking = change.high < 0, cell.change_from(gold, "auc")
+    certain, ranking = change.high < 0, cell.usual_change_from(gold, "auc")
     unsure = "cannot tell whether that is a real change"
     if math.isnan(ranking.value):
         return "a loss." if certain else f"{unsure}."
@@ -133,10 +140,10 @@ def _loss(cell: Cell, gold: Cell, change: Interval) -> str:
     if skill_falls == "yes":
         finding = "a lost skill"
     elif not certain:
-        finding = f"{unsure}; the skill is intact" if skill_falls == "no" else unsure
+        finding = f"{unsure}; these sets keep the skill" if skill_falls == "no" else unsure
     elif skill_falls == "no":
         finding = "a shifted threshold, not a lost skill"
-    elif cell.change_from(gold, "calibrated_hits").low > change.value / 2:
+    elif cell.usual_change_from(gold, "calibrated_hits").low > change.value / 2:
         finding = "mostly a shifted threshold"
     else:
         finding = "a loss; cannot tell a shifted threshold from a lost skill"
@@ -160,7 +167,7 @@ def _wrong_share(cell: Cell) -> float:
     """The share of examples that the variant labels wrongly, on average."""
     variant, k = cell.condition.variant, cell.condition.k
     if variant.kind == "flipped":
-        return round(variant.share * k) / k
+        return variant.flips(k) / k
     return 1 - cell.run.study.task.chance if variant.kind == "random" else 0.0
 
 

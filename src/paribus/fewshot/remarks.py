@@ -30,6 +30,9 @@ def study_remarks(study: Study) -> Iterator[str]:
         )
     if any(trial.exceptions for trial in study.distinct_trials):
         yield "Where a test item was among its own examples, another took its place."
+    if idle := [c for c in study.trials if c.flips_nothing and c.variant.share]:
+        names = listing(dict.fromkeys(f"{c.variant.name} at k={c.k}" for c in idle))
+        yield f"No label is flipped by {names}: the share rounds to no example. Raise it or --k."
     if len(ks := [k for k in study.ks if k]) > 1 and any(c.k == 0 for c in study.trials):
         yield f"Zero-shot is compared with gold at k={max(ks)}."
 

@@ -23,6 +23,11 @@ class Condition:
     k: int
     variant: Variant
 
+    @property
+    def flips_nothing(self) -> bool:
+        """Whether a share of flipped labels rounds to no example, which makes it gold."""
+        return self.variant.kind == "flipped" and not self.variant.flips(self.k)
+
     def columns(self) -> dict[str, Any]:
         return {
             "template": self.template.text,

@@ -131,8 +131,8 @@ def _check_inferred(
             f"A task needs 2 to {MOST_OPTIONS:,} classes, but this one has {len(classes):,}: "
             f"{listing(classes)}. Check the label column, or add a column of `options`."
         )
-    spellings = Counter(map(_respelled, classes))
-    if alike := [name for name in classes if spellings[_respelled(name)] > 1]:
+    spellings = Counter(map(respelled, classes))
+    if alike := [name for name in classes if spellings[respelled(name)] > 1]:
         raise InputError(
             f"The labels {listing(map(repr, alike))} differ only in spelling. Spell each class "
             "one way, or list the classes in a column of `options`."
@@ -145,7 +145,8 @@ def _check_inferred(
         )
 
 
-def _respelled(label: str) -> str:
+def respelled(label: str) -> str:
+    """Equal for labels that differ only in case, width, underscores or a full stop."""
     words = unicodedata.normalize("NFKC", label).casefold().replace("_", " ").split()
     return " ".join(words).rstrip(".。")
 

@@ -49,7 +49,7 @@ class Template:
 
 
 def parse_template(text: str) -> Template:
-    """Read a template. `{{` and `}}` are braces, as is a brace that encloses no name."""
+    """Read a template. Braces that enclose no name are text, and may all be doubled."""
     parts = _split(unescaped(text))
     named = range(1, len(parts), 2)
     label_name = "label" if "label" in parts[1::2] else "output"
@@ -77,13 +77,15 @@ def unescaped(text: str) -> str:
 
 
 def _split(text: str) -> Parts:
+    # Where braces open singly, `}}` closes two of them.
+    plain_json = "{{" not in text and "{" in _TOKEN.sub("", text)
     parts, done = [""], 0
     for token in _TOKEN.finditer(text):
         parts[-1] += text[done : token.start()]
         if token[1]:
             parts += [column_key(token[1]), ""]
         else:
-            parts[-1] += token[0][0]
+            parts[-1] += token[0] if plain_json else token[0][0]
         done = token.end()
     parts[-1] += text[done:]
     return tuple(parts)

@@ -38,6 +38,10 @@ class Variant:
     def name(self) -> str:
         return self.kind if self.share == 1 else f"{self.kind}:{self.share:.15g}"
 
+    def flips(self, k: int) -> int:
+        """How many of `k` examples a `flipped` variant labels wrongly."""
+        return round(self.share * k)
+
 
 GOLD, ZERO_SHOT = Variant("gold"), Variant("zero-shot")
 
@@ -117,7 +121,7 @@ class ExampleSet:
             case "random":
                 examples = [_labelled(e, int(random.integers(len(e.options)))) for e in examples]
             case "flipped":
-                wrong = set(order[: round(variant.share * len(examples))])
+                wrong = set(order[: variant.flips(len(examples))])
                 examples = [self._flipped(e) if at in wrong else e for at, e in enumerate(examples)]
             case "shuffled":
                 # An order drawn at random may be the one that we began with.

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 
 from paribus.errors import InputError, listing, require_choice
+from paribus.fewshot.task import respelled
+from paribus.formats.cells import as_text
 
 _NAMED_MAPS = ("natural", "reversed", "unrelated")
 # Equally long, so that none begins another.
@@ -34,7 +36,8 @@ def parse_label_words(given: str | Mapping[str, str], classes: Sequence[str]) ->
             "differ from row to row. Leave out --label-words."
         )
     if not isinstance(given, str):
-        pairs = [(str(name), str(word)) for name, word in given.items()]
+        # Spelled as the cells of a task are, so that the key 1.0 names the class 1.
+        pairs = [(_spelled(name), _spelled(word)) for name, word in given.items()]
         return LabelWords(",".join(map("=".join, pairs)), _mapped(pairs, classes))
     if "=" in given:
         return LabelWords(given, _mapped(_pairs(given, classes), classes))
@@ -49,21 +52,28 @@ def parse_label_words(given: str | Mapping[str, str], classes: Sequence[str]) ->
     return LabelWords(given, _UNRELATED[: len(classes)])
 
 
+def _spelled(value: object) -> str:
+    return str(as_text([value])[0] or "")
+
+
 def _pairs(text: str, classes: Sequence[str]) -> list[tuple[str, str]]:
     """Split at the commas that precede `name=`, so that names and words may hold commas."""
     names = "|".join(map(re.escape, sorted(classes, key=len, reverse=True)))
-    name = rf"\s*(?:{names}|[^,=]*)\s*"
-    pair = re.compile(rf"({name})=(.*?)(?:,(?={name}=)|,?\s*\Z)", re.DOTALL)
+    name = rf"\s*(?:{names}|[^,，=]*)\s*"
+    pair = re.compile(rf"({name})=(.*?)(?:[,，](?={name}=)|,?\s*\Z)", re.DOTALL)
     pairs, done = [], 0
     while found := pair.match(text, done):
         pairs.append((found[1].strip(), found[2].strip()))
         done = found.end()
-    if done < len(text):
+    # With another separator, as in `a=x;b=y`, the second pair would pass for part of a word.
+    swallowed = any(re.search(rf"(?<!\w)(?:{names})\s*=", word) for _, word in pairs)
+    if swallowed or done < len(text):
         raise InputError(f"Cannot read the label words {text!r}. Write class=word,class=word.")
     return pairs
 
 
 def _mapped(pairs: Sequence[tuple[str, str]], classes: Sequence[str]) -> tuple[str, ...]:
+    pairs = [(_class_named(name, classes), word) for name, word in pairs]
     for name, word in pairs:
         require_choice(name, classes, "class")
         if not word.strip():
@@ -75,3 +85,9 @@ def _mapped(pairs: Sequence[tuple[str, str]], classes: Sequence[str]) -> tuple[s
     if len(set(words)) < len(words):
         raise InputError(f"Each class needs a word of its own, but they are: {listing(words)}.")
     return words
+
+
+def _class_named(name: str, classes: Sequence[str]) -> str:
+    """`True` names the class `true`, if it could name no other."""
+    alike = [] if name in classes else [c for c in classes if respelled(c) == respelled(name)]
+    return alike[0] if len(alike) == 1 else name
