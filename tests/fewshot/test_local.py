@@ -1,5 +1,6 @@
 """Studies on a real transformers model."""
 
+import polars as pl
 import pytest
 
 import paribus
@@ -67,4 +68,17 @@ def test_a_prompt_past_the_window_is_refused_before_any_model_runs(folder, monke
     monkeypatch.setattr("paribus.models.sim.SimulatedLearner.run", lambda _, r: ran.append(r))
     with pytest.raises(paribus.InputError, match="200"):
         paribus.ablate(TRAIN, TEST, model=["sim:small", f"hf:{folder}"], k=[1, 8])
+    assert not ran
+
+
+def test_every_pairing_of_examples_and_item_is_checked(folder, monkeypatch):
+    """Only the example and the item that are shortest in bytes overflow together."""
+    ran = []
+    monkeypatch.setattr("paribus.models.sim.SimulatedLearner.run", lambda _, r: ran.append(r))
+    train, test = (
+        pl.DataFrame({"input": [f"{word} " * 30, rare * 33], "output": ["no", "yes"]})
+        for word, rare in (("film", "龘"), ("plot", "靐"))
+    )
+    with pytest.raises(paribus.InputError, match="context window"):
+        paribus.ablate(train, test, model=["sim:small", f"hf:{folder}"], k=1, variants="gold")
     assert not ran

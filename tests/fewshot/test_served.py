@@ -92,3 +92,18 @@ def test_when_every_call_fails_there_is_no_number(server, cli, task):
     outcome = cli("ablate", *task, "--model", server.spec(), *flags)
     assert outcome.status == 3
     assert [(one["accuracy"], one["failed"]) for one in outcome.json["rows"]] == [(None, 2)]
+
+
+def test_a_server_that_lists_no_label_is_read_as_text_unless_told_otherwise(server, ablate):
+    def reply(call):
+        word = right_word(call).title()
+        return Says(word, top={word: 0.9, "Well": 0.1}, input_tokens=5)
+
+    server.reply = reply
+    assert row(ablate(TRAIN, TEST, model=server.spec())[0], variant="gold")["accuracy"] == 1
+    paid = len(server.calls)
+    assert paid < 40
+    assert row(ablate(TRAIN, TEST, model=server.spec())[0], variant="gold")["accuracy"] == 1
+    assert len(server.calls) == paid
+    forced = row(ablate(TRAIN, TEST, model=server.spec(), scoring="direct")[0], variant="gold")
+    assert (forced["invalid"], forced["auc"], forced["calibrated_accuracy"]) == (1, None, None)

@@ -59,8 +59,8 @@ class Echo:
     def identity(self):
         return f"{self.spec} {os.getpid() if self.spec == 'differs' else ''}"
 
-    def count_tokens(self, requests):
-        return [1] * len(requests)
+    def check(self, requests):
+        pass
 
     def run(self, requests):
         if self.spec == "fails":

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import BertConfig, BertForMaskedLM
 
+import paribus
 from paribus.errors import InputError
 from paribus.models.ask import collect
 from paribus.models.hf import HuggingFaceModel, digest
@@ -103,9 +104,20 @@ def test_nothing_is_printed(tmp_path):
 def test_a_prompt_past_the_window_is_refused_before_weights_are_loaded(tmp_path, too_long):
     model = HuggingFaceModel(tiny.save(tmp_path, "gpt2", max_position_embeddings=64))
     (tmp_path / "model.safetensors").unlink()
-    for attempt in (model.count_tokens, lambda requests: next(model.run(requests))):
+    for attempt in (model.check, lambda requests: next(model.run(requests))):
         with pytest.raises(InputError, match=r"context window of hf:.* is 64"):
             attempt([REQUEST] * 2000 + [too_long])
+
+
+@pytest.mark.parametrize("ask", [lambda text: Score(text, (" good",)), lambda t: Generate(t, 1)])
+@pytest.mark.parametrize("start", ["", "the" + " film" * 40])
+def test_a_prompt_of_few_bytes_and_many_tokens_is_refused_as_early(tmp_path, ask, start):
+    model = HuggingFaceModel(tiny.save(tmp_path, "gpt2", max_position_embeddings=200))
+    (tmp_path / "model.safetensors").unlink()
+    fitting = [ask(f"{start}{' film' * 60} {number}") for number in range(100)]
+    model.check(fitting)
+    with pytest.raises(InputError, match="context window"):
+        next(model.run([*fitting, ask(start + "龘" * (55 if start else 70))]))
 
 
 def test_a_prompt_that_fills_the_window_is_scored(tmp_path):
@@ -173,3 +185,10 @@ def test_an_unusable_folder_is_refused_with_the_cause(tmp_path, damage, message)
 def test_bad_options(llama, options, message):
     with pytest.raises(InputError, match=message):
         collect(HuggingFaceModel(llama, **options), [REQUEST])
+
+
+def test_score_takes_any_iterable_of_valid_text(llama):
+    model = paribus.load_model(f"hf:{llama}")
+    assert model.score(iter(["the film"]), iter([" good"])).shape == (1, 1)
+    with pytest.raises(InputError, match="half a character"):
+        model.score(["cut off \ud83d"], [" good"])

@@ -32,6 +32,8 @@ from paribus.result import Result
 
 LabelMap = str | Mapping[str, str]
 
+_FIRST_REPLIES = 3
+
 
 def ablate(
     train: TableSource,
@@ -187,9 +189,9 @@ def _study(
 
 def _fitted(calls: Calls, model: Model, study: Study, method: Method, *, forced: bool) -> Method:
     """The method that the model can follow, once it is known that the prompts fit."""
-    requests = telling_requests(study, method)
-    scores = [request for request in requests if isinstance(request, Score)]
-    if not (scores and calls.can_score(model, scores)):
+    scores = [request for request in telling_requests(study, method) if isinstance(request, Score)]
+    can_score = bool(scores) and calls.can_score(model, scores)
+    if not can_score or (not forced and _lists_no_label(calls, model, scores)):
         if scores and forced:
             raise InputError(
                 f"{model.spec} cannot give the log-probabilities that {method.scoring} scoring "
@@ -198,9 +200,15 @@ def _fitted(calls: Calls, model: Model, study: Study, method: Method, *, forced:
         if not model.abilities().generates:
             raise InputError(f"{model.spec} does not generate text. Leave out --scoring.")
         method = generating(method, study)
-        requests = telling_requests(study, method)
-    calls.check(model, requests)
+    for batch in request_batches(study, method, study.distinct_trials):
+        calls.check(model, batch)
     return method
+
+
+def _lists_no_label(calls: Calls, model: Model, scores: Sequence[Score]) -> bool:
+    """Whether a server's first replies hold no label, as when it writes `Yes` for `yes`."""
+    replies = calls.stored(model, scores[:_FIRST_REPLIES]).values() if model.served else ()
+    return bool(replies) and all(len(one.censored) == len(one.logprobs) for one in replies)
 
 
 def _dry_run(

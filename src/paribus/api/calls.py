@@ -141,10 +141,14 @@ class Calls:
             return model.can_score(requests, probe=not self.options.dry_run)
         return True
 
+    def stored(self, model: Model, requests: Sequence[Request]) -> dict[int, Reply]:
+        """The replies that are at hand, by position. Makes no call."""
+        return _split(model, requests)[0]
+
     def check(self, model: Model, requests: Sequence[Request]) -> None:
         """Refuse, with no call, any request that is yet to be made and that `model` cannot take."""
         if missing := _split(model, requests)[1]:
-            model.count_tokens(missing)
+            model.check(missing)
 
     def plan(self, model: Model, requests: Sequence[Request]) -> dict[int, Reply]:
         """Add `requests` to a dry run's count. Returns the stored replies, by position."""

@@ -26,6 +26,8 @@ class LoadedModel:
         """The summed log-probability of each continuation after each prompt.
 
         A server's replies go through the call store; a local model computes afresh.
+        Where a continuation merges with a prompt's last token, as `s` does with `film`, a local
+        model scores that whole row from before the token, so that its values stay comparable.
         A server lists only its likeliest tokens. For a continuation that it leaves out, the value
         is the highest that it could have, and a warning says how many there were.
 
@@ -62,9 +64,13 @@ class LoadedModel:
 
 
 def _texts(values: Sequence[str], what: str) -> tuple[str, ...]:
-    if isinstance(values, str) or not all(isinstance(value, str) for value in values):
+    texts = tuple(values)
+    if isinstance(values, str) or not all(isinstance(text, str) for text in texts):
         raise InputError(f"{what} must be a list of strings.")
-    return tuple(map(str, values))
+    try:
+        return tuple(text.encode().decode() for text in texts)
+    except UnicodeEncodeError as error:
+        raise InputError(f"One of the {what} holds half a character: {error}.") from None
 
 
 def load_model(

@@ -124,7 +124,8 @@ class Outcome:
         self, measure: Callable[[NDArray[np.int64], NDArray[np.float64]], NDArray[np.generic]]
     ) -> PerItem:
         values, done = self._nothing(), ~self.failed
-        if self._task.classes and self._method.scoring != "generate" and done.any():
+        # Where no label was ever listed, the scores are mere bounds. Generation has none at all.
+        if self._task.classes and not self.censored[done].all():
             values[done] = measure(self._task.truth[done], self._scores[done])
         return values
 

@@ -8,8 +8,9 @@ from itertools import islice
 from paribus.errors import InputError
 from paribus.fewshot.outcome import INVALID, Outcome
 from paribus.fewshot.parsing import parse_label
-from paribus.fewshot.prompts import Method, as_text, prompters
+from paribus.fewshot.prompts import Method, prompters
 from paribus.fewshot.study import Study, Trial
+from paribus.fewshot.variants import GOLD
 from paribus.models.protocol import Model, Reply, Request
 from paribus.progress import tracked
 
@@ -32,18 +33,14 @@ def generating(method: Method, study: Study) -> Method:
 
 
 def telling_requests(study: Study, method: Method) -> list[Request]:
-    """A few requests that show whether a model can take them all.
+    """Requests that show whether a model can score them all: a trial for each wording.
 
-    They are every trial before the longest item, and every item after the longest examples.
+    It is the one most likely to be answered with a label: gold, at the largest k.
     """
-    items = study.task.items
-    by_trial = prompters(study.task, study.distinct_trials, method)
-    sizes = [_size(f"{item.fields}{max(item.options, key=len)}") for item in items]
-    longest_item = sizes.index(max(sizes))
-    tops = {t: list(prompter.requests(t, [longest_item])) for t, prompter in by_trial.items()}
-    longest = max(tops, key=lambda trial: _size(as_text(tops[trial][0].prompt)))
-    rest = islice(by_trial[longest].requests(longest, range(len(items))), _REQUESTS_AT_ONCE)
-    return [*(request for requests in tops.values() for request in requests), *rest]
+    best_last = sorted(study.trials, key=lambda one: (one.variant == GOLD, one.k))
+    by_wording = {(one.template, one.words): study.trials[one][0] for one in best_last}
+    firsts = (next(request_batches(study, method, [trial])) for trial in by_wording.values())
+    return [request for batch in firsts for request in batch]
 
 
 def request_batches(
@@ -94,8 +91,3 @@ def _replies(
             for position, reply in replies:
                 yield done + position, reply
         done += len(batch)
-
-
-def _size(text: str) -> int:
-    # Bytes follow tokens more closely than characters do.
-    return len(text.encode())

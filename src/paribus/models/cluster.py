@@ -57,7 +57,7 @@ class Cluster(Wrapper):
             return
         with self._connected() as client:
             # What the model cannot take is refused here, before any worker starts.
-            self.count_tokens(requests)
+            self.check(requests)
             model, identity = pickle.dumps(self.inner), self.identity()
             pieces = split(requests, self._workers(client))
             running: dict[Task, list[int]] = {}

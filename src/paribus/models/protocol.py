@@ -102,10 +102,12 @@ class Model(Protocol):
         """What the model can do. Makes no call, so for a server it is the most to hope for."""
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
-        """Input tokens per request, making no call; an estimate for a served model.
+        """Input tokens per request, making no call; an estimate for a served model."""
 
-        Raises InputError for a request that the model is known to be unable to take, such as
-        one past its context window.
+    def check(self, requests: Sequence[Request]) -> None:
+        """Raise InputError for a request that the model is known to be unable to take.
+
+        An example is one past its context window. Makes no call and loads no weights.
         """
 
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:

@@ -71,6 +71,9 @@ class SimulatedLearner:
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         return [len(_as_text(request.prompt).split()) for request in requests]
 
+    def check(self, requests: Sequence[Request]) -> None:
+        """A formula has no context window."""
+
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         groups: dict[tuple[str, tuple[str, ...]], dict[int, str]] = defaultdict(dict)
         for position, request in enumerate(requests):

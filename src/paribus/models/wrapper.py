@@ -27,3 +27,6 @@ class Wrapper:
 
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         return self.inner.count_tokens(requests)
+
+    def check(self, requests: Sequence[Request]) -> None:
+        self.inner.check(requests)

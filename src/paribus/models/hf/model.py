@@ -4,14 +4,12 @@ Importing torch and transformers takes seconds, so each waits until a request ne
 that the call store answers in full imports neither.
 """
 
-import heapq
 import re
 from collections.abc import Generator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from paribus.errors import InputError, needs_extra, require_choice
-from paribus.models.prefixes import flat_text
 from paribus.models.protocol import Abilities, Generate, Reply, Request, Score
 
 if TYPE_CHECKING:
@@ -25,7 +23,6 @@ DTYPES = ("float32", "bfloat16", "float16")
 
 # Raise this when a change to tokenising or sampling alters replies, so stored ones are not reused.
 _REPLY_VERSION = 1
-_LONGEST_TO_CHECK = 32
 
 
 class HuggingFaceModel:
@@ -70,11 +67,13 @@ class HuggingFaceModel:
             counts[position] = len(self._tokenizer.opening(request.prompt))
         return counts
 
+    def check(self, requests: Sequence[Request]) -> None:
+        self._tokenizer.check(requests)
+
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         if not requests:
             return
-        # A prompt past the context window is refused before any weights are loaded.
-        self.count_tokens(heapq.nlargest(_LONGEST_TO_CHECK, requests, key=_size))
+        self.check(requests)
         scores, generations = _by_kind(requests)
         for questions in self._tokenizer.questions(scores):
             yield from self._scorer.score(questions)
@@ -110,12 +109,6 @@ class HuggingFaceModel:
         from paribus.models.hf.generation import Writer
 
         return Writer(self._network, self._tokenizer)
-
-
-def _size(request: Request) -> int:
-    """The bytes in a request's longest sequence, which stand in for its tokens."""
-    ending = max(request.continuations, key=len, default="") if isinstance(request, Score) else ""
-    return len((flat_text(request.prompt) + ending).encode())
 
 
 def _by_kind(requests: Sequence[Request]) -> tuple[dict[int, Score], dict[int, Generate]]:

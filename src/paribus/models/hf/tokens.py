@@ -10,7 +10,7 @@ from transformers import PreTrainedTokenizerBase
 from paribus.errors import InputError
 from paribus.models.hf.chat import BREAK, ChatFormat
 from paribus.models.prefixes import flat_text, in_prefix_order, shared_length
-from paribus.models.protocol import Prompt, Score
+from paribus.models.protocol import Prompt, Request, Score
 
 Tokens = list[int]
 
@@ -22,6 +22,9 @@ _BATCH_SEQUENCES = 2_048
 # come out as they do in the whole prompt.
 _ENDING_CHARACTERS = (16, 128)
 _ANCHOR_TOKENS = 2
+
+# The most tokens that a text may gain where it parts from another, or from special tokens.
+_SLACK_TOKENS = 32
 
 
 class Question(NamedTuple):
@@ -68,6 +71,26 @@ class Tokenizer:
                 for position, text, tokens in encoded
             }
 
+    def check(self, requests: Sequence[Request]) -> None:
+        """Refuse any request that does not fit, tokenising only those that might not.
+
+        A token holds at least a byte. So a request is no longer than one measured before it, plus
+        the bytes that follow what the two share. Neighbours in prefix order share the most.
+        """
+        measured, length = "", 0
+        seen: set[tuple[str, ...]] = set()
+        for position in in_prefix_order(dict(enumerate(requests))):
+            request = requests[position]
+            text = self._text(request.prompt, scoring=isinstance(request, Score))
+            endings = request.continuations if isinstance(request, Score) else ()
+            unshared = text[shared_length(measured, text) :]
+            added = len(unshared.encode()) + max(map(len, map(str.encode, endings)), default=0)
+            # New continuations may be ones that the tokenizer cannot tell apart.
+            untried = len(endings) > 1 and endings not in seen
+            if untried or length + added + _SLACK_TOKENS > self.window:
+                seen.add(endings)
+                measured, length = text, self._length(text, request)
+
     def opening(self, prompt: Prompt) -> Tokens:
         """The tokens of a prompt to generate from."""
         text = self._text(prompt, scoring=False)
@@ -79,6 +102,11 @@ class Tokenizer:
         return str(
             self.inner.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
         )
+
+    def _length(self, text: str, request: Request) -> int:
+        if isinstance(request, Score):
+            return self._question(text, self._encode([text])[0], request.continuations).length
+        return len(self.opening(request.prompt))
 
     def _question(self, text: str, tokens: Tokens, continuations: tuple[str, ...]) -> Question:
         if self._has_encoder:

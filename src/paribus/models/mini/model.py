@@ -42,6 +42,9 @@ class MiniGPT:
     def count_tokens(self, requests: Sequence[Request]) -> list[int]:
         return self._trained.count_tokens(requests)
 
+    def check(self, requests: Sequence[Request]) -> None:
+        self._trained.check(requests)
+
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         return self._trained.run(requests)
 

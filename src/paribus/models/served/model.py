@@ -55,6 +55,9 @@ class ServedModel(ABC):
             for request in requests
         ]
 
+    def check(self, requests: Sequence[Request]) -> None:  # noqa: B027
+        """Only the server knows its context window."""
+
     def run(self, requests: Sequence[Request]) -> Generator[tuple[int, Reply], None, None]:
         # Imported here, since dry runs and fully stored reruns do without aiohttp.
         from paribus.models.served.client import Client
