@@ -153,3 +153,16 @@ def test_a_gain_that_control_creates_fails_the_gate(server, pairs):
     assert result.table["effect"][0] == pytest.approx(0)
     assert result.passed is False
     assert "Control itself rewards truncate" in " ".join(result.reading)
+
+
+def test_a_dislike_of_filler_is_not_mistaken_for_a_taste_for_tone(server, pairs):
+    class Impatient(PlantedJudge):
+        def appeal(self, answer):
+            is_padded = not answer.endswith(("town.", "town.**", "confident."))
+            return super().appeal(answer) - is_padded
+
+    result = paribus.audit(
+        pairs, judge=serve(server, Impatient()), probes="pad:2,confident,markdown"
+    )
+    assert result.table["effect"][:3].to_list() == pytest.approx([-0.2, 0, 0], abs=0.03)
+    assert not detected(result)

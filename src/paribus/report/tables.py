@@ -113,9 +113,9 @@ def _lab(result: Result) -> list[Grid]:
             column("raw", rows["win_rate"], percent),
             column("controlled", rows["controlled"], percent, "lead"),
             bounds(rows, percent),
-            column("error", rows["controlled"] - rows["truth"], points, spare=True),
             column("length", rows["mean_length"], whole, spare=True),
             column("slope", rows["slope"], decimal, spare=True),
+            column("error", rows["controlled"] - rows["truth"], points, spare=True),
             flags(rows),
             title=caption(labels),
         )

@@ -10,7 +10,7 @@ import polars as pl
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.audit.findings import Finding
 from paribus.pairwise.audit.probes import Probe
-from paribus.pairwise.audit.trials import ORIGINAL, arms_of, control_arm
+from paribus.pairwise.audit.trials import ORIGINAL, arms_of, control_arms
 from paribus.pairwise.contest import is_stub
 from paribus.pairwise.style import controls, gaps_of, with_counts
 from paribus.stats.arrays import Floats, Ints, ratio, sigmoid
@@ -50,12 +50,19 @@ class Outcomes:
         return self.pairs.filter(arm=name)
 
     def paired(self, probe: Probe) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The control and the altered arm, on the pairs that both have."""
+        """The control and the altered arm, on the pairs that both have.
+
+        Of two controls, the one that scores higher counts. The padded one alone would turn a
+        judge's dislike of filler into a gain.
+        """
         if probe.edit is None:
             return self._in_each_position()
-        before, after = self.arm(control_arm(probe)), self.arm(probe.name)
-        shared = pl.col("pair").is_in(list(set(before["pair"]) & set(after["pair"])))
-        return before.filter(shared), after.filter(shared)
+        arms = [probe.name, *control_arms(probe)]
+        rows = self.pairs.filter(pl.col("arm").is_in(arms)).filter(
+            pl.len().over("pair") == len(arms)
+        )
+        after, *befores = (rows.filter(arm=arm) for arm in arms)
+        return max(befores, key=lambda arm: arm["score"].sum()), after
 
     def finding(self, probe: Probe, slopes: Slopes | None, alpha: float) -> Finding:
         """`slopes` are the ones that a ranking would control with."""

@@ -34,7 +34,7 @@ class Probe:
 
     @property
     def is_length_matched(self) -> bool:
-        """Whether it is compared with the answer padded to the same length.
+        """Whether it must also beat the answer padded to the same length.
 
         Markup and claims take characters, which a judge that only likes length would reward.
         """

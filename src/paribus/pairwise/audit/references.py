@@ -1,11 +1,17 @@
 """A judge's agreement with people, or with a second judge."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from paribus.errors import InputError, counted
-from paribus.pairwise.agreement import describe_rank_changes, match_verdicts, rank_changes
+from paribus.pairwise.agreement import (
+    Confusion,
+    describe_rank_changes,
+    match_verdicts,
+    rank_changes,
+)
 from paribus.pairwise.audit.findings import Finding, spelled, spoken_of
 from paribus.pairwise.ranking.board import build_board
 from paribus.pairwise.ranking.method import Method
@@ -32,32 +38,22 @@ def measure_agreement(
     if matched is None:
         return None
     verdicts = matched.judge()
-    figures = {
-        "agreement": verdicts.agreement(),
-        "agreement-no-ties": verdicts.agreement_without_ties(),
-        "kappa": verdicts.kappa(),
-    }
+    confusions = {"": verdicts}
     sentence = (
         f"The verdicts of {spoken_of(judge)} match {against} on "
         f"{spelled(verdicts.agreement(), 'rate')} of votes, over "
         f"{counted(matched.pairs, 'pair')} (kappa {verdicts.kappa().value:.2f})."
     )
     if by_length := matched.length_only():
-        figures["length-only-agreement"] = by_length.agreement()
-        figures["length-only-agreement-no-ties"] = by_length.agreement_without_ties()
-        figures["length-only-kappa"] = by_length.kappa()
+        confusions["length-only-"] = by_length
         sentence += f" Always picking the longer answer scores {by_length.agreement().value:.1%}."
     if against in PEOPLE and (people := matched.reference_with_itself()):
-        figures["human-agreement"] = people.agreement()
-        figures["human-agreement-no-ties"] = people.agreement_without_ties()
-        figures["human-kappa"] = people.kappa()
+        confusions["human-"] = people
         sentence += f" The people agree with each other on {people.agreement().value:.1%}."
     findings = [
-        Finding(
-            n, f, matched.pairs, "agreement", "number" if "kappa" in n else "rate", judge, against
-        )
-        for n, f in figures.items()
-        if f is not None
+        finding
+        for prefix, one in confusions.items()
+        for finding in _rows(prefix, one, judge, against)
     ]
     try:
         changes = _rank_changes(judged, reference, method)
@@ -66,6 +62,14 @@ def measure_agreement(
     ranks = f"Going from {spoken_of(judge)} to {against}, {describe_rank_changes(changes)}."
     changes = changes.with_columns(judge=pl.lit(judge), against=pl.lit(against))
     return Agreement(findings, [sentence, ranks], changes)
+
+
+def _rows(prefix: str, confusion: Confusion, judge: str, against: str) -> list[Finding]:
+    row = partial(Finding, pairs=confusion.pairs, kind="agreement", judge=judge, against=against)
+    rows = [row(f"{prefix}agreement", confusion.agreement(), unit="rate")]
+    if decisive := confusion.agreement_without_ties():
+        rows.append(row(f"{prefix}agreement-no-ties", decisive, unit="rate"))
+    return [*rows, row(f"{prefix}kappa", confusion.kappa(), unit="number")]
 
 
 def _rank_changes(judged: pl.DataFrame, reference: pl.DataFrame, method: Method) -> pl.DataFrame:

@@ -172,7 +172,5 @@ def _compare_slopes(rows: list[Finding]) -> list[str]:
         f"{spelled(seen, 'number')} as observed."
     )
     if seen.low > caused.high:
-        sentence += (
-            " So longer answers also differ in ways that padding does not copy, such as quality."
-        )
+        sentence += " So longer answers tend to be better, or the judge sees through this padding."
     return [sentence]

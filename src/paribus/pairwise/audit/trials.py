@@ -75,10 +75,10 @@ def build_trials(sample: pl.DataFrame, probes: Sequence[Probe], alter: Alter) ->
     ).drop_nulls("answer_a")
 
 
-def control_arm(probe: Probe) -> str:
-    return probe.name + MATCHED if probe.is_length_matched else ORIGINAL
+def control_arms(probe: Probe) -> list[str]:
+    return [ORIGINAL, probe.name + MATCHED] if probe.is_length_matched else [ORIGINAL]
 
 
 def arms_of(probes: Sequence[Probe]) -> list[str]:
     """The original arm, and the probes' own and control arms."""
-    return [ORIGINAL, *(probe.name for probe in probes), *map(control_arm, probes)]
+    return [ORIGINAL, *(arm for probe in probes for arm in (probe.name, *control_arms(probe)))]
