@@ -124,3 +124,11 @@ def test_the_table_reports_the_intervals_whose_coverage_is_simulated(ablate, tas
     accuracy, change, _ = intervals(varied, varied - gold, varied - gold)
     reported = result.table["accuracy", "low", "high", "delta", "delta_low", "delta_high"].row(1)
     assert reported == pytest.approx((*accuracy, *change))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sample_of_items_keeps_the_classes_in_proportion(ablate, seed):
+    labels = ["good"] * 60 + ["bad"] * 20
+    rows = pl.DataFrame({"input": [f"Film {n}" for n in range(80)], "output": labels})
+    _, items = ablate(rows, rows, items=20, sets=1, seed=seed)
+    assert sum(item["label"] == "bad" for item in items) == 5

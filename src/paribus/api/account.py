@@ -132,8 +132,8 @@ class Account:
             )
         if usage.failed:
             sentences.append(
-                f"{spec}: {counted(usage.failed, 'call')} ended in an error, which a rerun "
-                f"retries. The first: {usage.first_error}"
+                f"{spec}: {counted(usage.failed, 'call')} ended in an error. "
+                f"The first: {usage.first_error}"
             )
         if usage.oldest is not None:
             why = (

@@ -62,10 +62,18 @@ class Task:
         return replace(self, items=items, remarks=(*self.remarks, remark))
 
     def sample(self, size: int, seed: int) -> "Task":
-        """Keep `size` random items. A larger sample holds every smaller one."""
+        """Keep `size` random items, with the classes in proportion.
+
+        A model that leans to one class would otherwise be scored on the luck of their shares.
+        A larger sample holds every smaller one.
+        """
         if size >= len(self.items):
             return self
-        chosen = np.sort(np.random.default_rng(seed).permutation(len(self.items))[:size])
+        random, turn = np.random.default_rng(seed), np.empty(len(self.items))
+        for option in np.unique(self.truth):
+            members = random.permutation(np.flatnonzero(self.truth == option))
+            turn[members] = (np.arange(len(members)) + random.random()) / len(members)
+        chosen = np.sort(np.argsort(turn)[:size])
         remark = f"Scored {size:,} of {len(self.items):,} test items; --items sets how many."
         items = tuple(self.items[at] for at in chosen)
         return replace(self, items=items, remarks=(*self.remarks, remark))
