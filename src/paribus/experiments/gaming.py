@@ -47,13 +47,16 @@ def run(
     plain = JudgedWorld(prompts=prompts, bias=bias)
     fancy = replace(plain, markdown_bias=markdown_bias)
     seeds = range(seed * _MAX_RUNS, seed * _MAX_RUNS + runs)
-    exploits = (("length", plain, METHODS), ("markdown", fancy, _MARKDOWN_METHODS))
+    exploits = (
+        ("length", plain, METHODS, FACTORS),
+        ("markdown", fancy, _MARKDOWN_METHODS, (FACTORS[0], *FACTORS[2:])),
+    )
     table = pl.concat(
         _rows(world.restyled(GAMER, **{exploit: factor}), methods, seeds).with_columns(
             exploit=pl.lit(exploit), factor=factor
         )
-        for exploit, world, methods in exploits
-        for factor in FACTORS
+        for exploit, world, methods, factors in exploits
+        for factor in factors
     )
     knobs = {"prompts": prompts, "runs": runs, "bias": bias, "markdown_bias": markdown_bias}
     settings = {"experiment": "gaming", "seed": seed, **knobs}

@@ -9,6 +9,8 @@ import polars as pl
 from paribus.formats.containers.sheet import Cells
 
 _NO_VALUE = ["", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"]
+_UNTIDY = r"^\s|\s$|^$|[^\x00-\x7f]"
+_SAMPLE = 2_000
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -51,12 +53,11 @@ def _plain(value: Any) -> Any:
 def as_labels(cells: Cells) -> pl.Series:
     """Text for matching: no outer white space, one Unicode form, and null for empty."""
     text = as_text(cells)
-    # Ids seldom repeat, so finding the distinct ones would cost more than it saves.
-    distinct = text if text.head(1000).n_unique() > 500 else text.unique()
-    # Plain ASCII names, the usual case, need no work.
-    if not distinct.str.contains(r"^\s|\s$|^$|[^\x00-\x7f]").any():
+    # Names repeat, and are quickest checked once each. Ids do not.
+    is_worth_reducing = len(text) > _SAMPLE and text.head(_SAMPLE).n_unique() < _SAMPLE / 2
+    if not (text.unique() if is_worth_reducing else text).str.contains(_UNTIDY).any():
         return text
-    distinct = distinct.unique()
+    distinct = text.unique()
     tidy = distinct.str.normalize("NFC").str.strip_chars().replace("", None)
     return text.replace_strict(distinct, tidy)
 

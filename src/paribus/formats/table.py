@@ -26,7 +26,15 @@ from paribus.formats.containers.sheet import (
     column_key,
 )
 
-__all__ = ["FORMULA_START", "PathLike", "Table", "TableSource", "column_key", "read_table"]
+__all__ = [
+    "FORMULA_START",
+    "PathLike",
+    "Repeats",
+    "Table",
+    "TableSource",
+    "column_key",
+    "read_table",
+]
 
 
 class PandasFrame(Protocol):
@@ -36,6 +44,7 @@ class PandasFrame(Protocol):
 
 PathLike = str | os.PathLike[str]
 TableSource = PathLike | pl.DataFrame | pl.LazyFrame | PandasFrame
+Repeats = dict[str, tuple[list[Any], pl.Series]]
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -60,6 +69,15 @@ class Table:
     def text(self, column: str) -> pl.Series:
         """Strings as saved. An empty cell is null; a list or object is JSON text."""
         return as_text(self._cells(column)).alias(column)
+
+    def repeated_text(self, column: str, earlier: Repeats) -> pl.Series:
+        """Like `text`, for a column that file after file repeats. They then share one copy."""
+        cells = self._cells(column)
+        if not isinstance(cells, list):
+            return self.text(column)
+        if column not in earlier or earlier[column][0] != cells:
+            earlier[column] = cells, as_text(cells)
+        return earlier[column][1]
 
     def answers(self, column: str) -> pl.Series:
         """Like `text`, but a spreadsheet's blank cell is the empty text, since it has no null."""

@@ -3,12 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from paribus.stats.arrays import Floats, Ints, ratio, totals
+from paribus.stats.arrays import Floats, Ints, blocks, ratio, totals
 from paribus.stats.bradley_terry import Games
 from paribus.stats.threads import both
+
+# Rows, players a and players b, as arrays of [size of a cluster, clusters].
+Block = tuple[NDArray[Any], NDArray[Any], NDArray[Any]]
 
 _BLOCK_CELLS = 1 << 16
 # A cluster that touches few of the columns is quicker to multiply out entry by entry.
@@ -79,11 +84,9 @@ class Clusters:
     def _within(self, values: Floats, sign_for_b: int, own: Floats | None) -> Floats:
         n = self.games.players
         width, entries = (n, 2) if own is None else (2 * n, 3)
-        # Two bytes a player keep these scattered reads in the processor's cache.
-        sides = np.stack([self.games.a, self.games.b], dtype=np.int16, casting="unsafe")
         half = np.zeros((width, width))
-        for rows in self._blocks(entries, width):
-            a, b, value = sides[0].take(rows), sides[1].take(rows), values.take(rows)
+        for rows, a, b in self._blocks(entries, width):
+            value = values.take(rows)
             parts = [(a, value), (b, sign_for_b * value)]
             if own is not None:
                 parts.append((a + n, own.take(rows)))
@@ -109,21 +112,32 @@ class Clusters:
     def _sizes(self) -> Ints:
         return np.bincount(self.labels)
 
-    def _blocks(self, entries: int, width: int) -> Iterator[Ints]:
-        """The rows of equally large clusters, a few at a time, as arrays of [size, clusters]."""
+    @cached_property
+    def by_size(self) -> list[Block]:
+        """For each size of cluster, their rows and the two players of each."""
         # Sorting a label packed with its position is several times faster than argsort.
-        order = np.left_shift(self.labels, 32, dtype=np.int64)
-        order |= np.arange(len(order), dtype=np.int32)
+        order = np.arange(len(self.labels), dtype=np.int64)
+        for rows in blocks(len(order)):
+            order[rows] |= self.labels[rows] << 32
         order.sort()
         order &= 0xFFFFFFFF
-        starts = np.cumsum(self._sizes) - self._sizes
-        sizes: list[int] = (np.flatnonzero(np.bincount(self._sizes)[1:]) + 1).tolist()
-        for size in sizes:
-            depth, firsts = size * entries, starts[self._sizes == size]
-            cells = depth if _is_sparse(depth, width) else max(depth, width)
-            step = max(_BLOCK_CELLS // cells, width)
-            for start in range(0, len(firsts), step):
-                yield order.take(firsts[start : start + step] + np.arange(size)[:, None])
+        # Two bytes a player keep these scattered reads in the processor's cache.
+        a, b = self.games.a.astype(np.int16), self.games.b.astype(np.int16)
+        starts, found = np.cumsum(self._sizes) - self._sizes, []
+        for size in np.flatnonzero(np.bincount(self._sizes)[1:]) + 1:
+            at = order.take(starts[self._sizes == size] + np.arange(size)[:, None])
+            found.append((at, a.take(at), b.take(at)))
+        return found
+
+    def _blocks(self, entries: int, width: int) -> Iterator[Block]:
+        for rows, a, b in self.by_size:
+            depth = len(rows) * entries
+            step = max(
+                _BLOCK_CELLS // (depth if _is_sparse(depth, width) else max(depth, width)), width
+            )
+            for start in range(0, rows.shape[1], step):
+                part = np.s_[:, start : start + step]
+                yield rows[part], a[part], b[part]
 
 
 def _is_sparse(entries: int, width: int) -> bool:

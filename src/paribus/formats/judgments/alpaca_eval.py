@@ -4,32 +4,33 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from paribus.errors import listing
 from paribus.formats.judgments.columns import model_names, start
-from paribus.formats.table import Table
+from paribus.formats.table import Repeats, Table
 
 _LEGACY_TIE = 0.0
 # A preference a rounding error outside 1 to 2 occurs in published files.
 _ROUNDING = 1e-6
 
 
-def read_annotations(table: Table, *, replies: bool) -> pl.DataFrame:
-    preference = table.numbers("preference").replace(_LEGACY_TIE, 1.5)
+def read_annotations(table: Table, earlier: Repeats, *, replies: bool) -> pl.DataFrame:
+    preference = table.numbers("preference")
+    score = np.where(preference.to_numpy() == _LEGACY_TIE, 0.5, preference.to_numpy() - 1)
     cause = "preference is {}, but runs from 1 (output_1 wins) to 2 (output_2 wins)."
-    table.refuse((preference - 1.5).abs() > 0.5 + _ROUNDING, cause, preference)
+    table.refuse(pl.Series(np.abs(score - 0.5) > 0.5 + _ROUNDING), cause, preference)
+    optional = {"category": "dataset", "judge": "annotator"}
     rows = start(table).with_columns(
         model_a=_generator(table, "generator_2", _name_from_path(table.name)),
         model_b=_generator(table, "generator_1", "baseline"),
-        score=(preference - 1).clip(0, 1),
-        prompt=table.text("instruction"),
-        answer_a=table.text("output_2").fill_null(""),
-        answer_b=table.text("output_1").fill_null(""),
+        score=pl.Series(score.clip(0, 1), nan_to_null=True),
+        prompt=table.repeated_text("instruction", earlier),
+        answer_a=pl.lit(table.text("output_2")).fill_null(""),
+        answer_b=pl.lit(table.repeated_text("output_1", earlier)).fill_null(""),
+        **{ours: table.labels(theirs) for ours, theirs in optional.items() if theirs in table},
     )
-    for theirs, ours in (("dataset", "category"), ("annotator", "judge")):
-        if theirs in table:
-            rows = rows.with_columns(table.labels(theirs).alias(ours))
     column = table.first_of("preference_raw_completion", "raw_completion")
     return _with_replies(rows, table.values(column)) if replies and column else rows
 

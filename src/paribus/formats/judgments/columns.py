@@ -19,9 +19,8 @@ JUDGMENT_COLUMNS = (
 
 def start(table: Table) -> pl.DataFrame:
     """A frame that knows where each of the table's rows came from."""
-    return pl.DataFrame({"row": table.row_numbers()}).with_columns(
-        source=pl.lit(table.name, pl.Categorical)
-    )
+    source = pl.Series([table.name], dtype=pl.Categorical).new_from_index(0, table.height)
+    return pl.DataFrame({"row": table.row_numbers(), "source": source})
 
 
 def model_names(table: Table, column: str) -> pl.Series:

@@ -13,7 +13,7 @@ from paribus.formats.judgments import alpaca_eval, arena_hard, fastchat, llmbar,
 from paribus.formats.judgments.answer_files import BenchFolder
 from paribus.formats.judgments.clashes import namesake_remarks, split_reused_ids
 from paribus.formats.judgments.columns import JUDGMENT_COLUMNS
-from paribus.formats.table import Table, TableSource, read_table
+from paribus.formats.table import Repeats, Table, TableSource, read_table
 
 Sources = TableSource | Sequence[TableSource]
 
@@ -57,13 +57,14 @@ def read_judgments(
     folder_at = cache(BenchFolder)
     frames, annotations, inputs, skipped = [], [], [], []
     remarks: list[str] = []
+    repeats: Repeats = {}
     for source, in_folder in _each_table(sources):
         table = read_table(source, _EXPECTED)
         match _format_of(table):
             case "native":
                 frames.append(native.read_native(table, replies=replies, unjudged=unjudged))
             case "alpaca-eval":
-                annotations.append(alpaca_eval.read_annotations(table, replies=replies))
+                annotations.append(alpaca_eval.read_annotations(table, repeats, replies=replies))
             case "arena-hard":
                 folder = folder_at(BenchFolder.root_of(table.name))
                 frames.append(arena_hard.read_games(table, folder, baseline, remarks))

@@ -101,7 +101,7 @@ class Solution:
         return Rates(
             self._value,
             covariance,
-            freedom=np.minimum(ratio(np.diag(covariance) ** 2, doubt, 1), 1e6),
+            freedom=np.minimum(ratio(np.diag(covariance) ** 2, doubt, np.inf), 1e6),
             trials=_trials(contest),
             fitted=contest.games.mean_score(expected),
             anchor=anchor,
@@ -172,10 +172,10 @@ def solve(
 ) -> Solution:
     """Fit strengths and slopes, by default to the games that earn credit."""
     games = contest.credited if games is None else games
-    # The counts are needed next, and can be taken meanwhile.
+    # The variances need the prompts sorted and counted, which can happen meanwhile.
     fitted, _ = both(
         lambda: fit(games, contest.anchor, slope_sd=slope_sd),
-        lambda: contest.counts,
+        lambda: (contest.prompts.by_size, contest.counts),
         len(games.a),
     )
     return Solution(contest, games, fitted)

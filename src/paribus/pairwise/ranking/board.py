@@ -7,6 +7,7 @@ import polars as pl
 
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.ranking import flags
+from paribus.pairwise.ranking.constant import is_constant
 from paribus.pairwise.ranking.method import Scored
 from paribus.stats.arrays import Floats, logit, ratio, sigmoid, totals
 
@@ -46,7 +47,7 @@ def build_board(scored: Scored) -> pl.DataFrame:
             "cut_off": flags.cut_off_counts(contest).astype(int),
             "weight": games.total_weight * largest_weight,
             "fitted": rates.fitted,
-            "is_constant": flags.is_constant(contest),
+            "is_constant": is_constant(contest),
             "has_stubs": flags.has_notable_stubs(contest),
         }
     )[order].fill_nan(None)

@@ -1,0 +1,72 @@
+"""Finding models that give one answer to every prompt, which no regression can correct for."""
+
+import numpy as np
+import polars as pl
+
+from paribus.formats.judgments.columns import FEATURES
+from paribus.pairwise.contest import STUB_RATIO, Contest
+from paribus.stats.arrays import Mask, totals
+
+_SHARE = 0.8
+_LEAST_PROMPTS = 5
+_ROWS_TO_READ = 1_000
+_LOSING = 0.25
+
+
+def is_constant(contest: Contest) -> Mask:
+    """Whether a model gives the same answer, or one of the same counts, to most prompts."""
+    constant = np.zeros(len(contest.models), dtype=bool)
+    if "length_a" in contest.rows and "length_b" in contest.rows:
+        for model in np.flatnonzero(_has_one_usual_length(contest)).tolist():
+            constant[model] = _repeats_itself(contest, model)
+    return constant
+
+
+def _has_one_usual_length(contest: Contest) -> Mask:
+    """A quick screen that spares reading every answer. It allows for stray white space."""
+    games, buckets = contest.games, 256
+    counts = np.zeros(games.players * buckets)
+    for name, players in (("length_a", games.a), ("length_b", games.b)):
+        lengths = contest.rows[name].fill_null(0) // 8
+        cells = players * buckets
+        cells += lengths.cast(pl.UInt8, wrap_numerical=True).to_numpy()
+        counts += totals(cells, None, len(counts))
+    usual: Mask = counts.reshape(-1, buckets).max(axis=1) >= _SHARE / 2 * games.played
+    return usual
+
+
+def _repeats_itself(contest: Contest, model: int) -> bool:
+    answers = _answers_of(contest, model)
+    if answers.height < _LEAST_PROMPTS:
+        return False
+    if "answer" in answers and not answers["answer"].has_nulls():
+        return _mostly_one(answers.select(pl.col("answer").str.strip_chars()))
+    # Counts alone are weak evidence: a table may state one nominal length for each model, and
+    # different answers cut to one length, which lose, are stubs.
+    if not (
+        contest.candidates[model]
+        and _mostly_one(answers.select(f for f in FEATURES if f in answers))
+    ):
+        return False
+    are_stubs = (answers["length"] < STUB_RATIO * answers["opponent"]).sum() > answers.height / 2
+    are_cut = are_stubs and contest.games.mean_score(contest.games.score)[model] < _LOSING
+    return not (are_cut or _mostly_one(answers.select("opponent")))
+
+
+def _answers_of(contest: Contest, model: int) -> pl.DataFrame:
+    """One answer a prompt, from rows spread over the input, with the opponent's length."""
+    rows, sides = contest.rows, []
+    stems = [stem for stem in ("answer", *FEATURES) if f"{stem}_a" in rows and f"{stem}_b" in rows]
+    for own, other, players in (("a", "b", contest.games.a), ("b", "a", contest.games.b)):
+        at = np.flatnonzero(players == model)
+        at = at[:: 1 + len(at) // _ROWS_TO_READ]
+        names = {stem: f"{stem}_{own}" for stem in stems} | {"opponent": f"length_{other}"}
+        columns = {stem: rows[name].gather(at) for stem, name in names.items()}
+        sides.append(pl.DataFrame({**columns, "prompt": contest.prompts.labels[at]}))
+    answers = pl.concat(sides, how="vertical_relaxed").drop_nulls("length")
+    return answers.unique("prompt", keep="first", maintain_order=True)
+
+
+def _mostly_one(rows: pl.DataFrame) -> bool:
+    commonest = rows.group_by(pl.all()).len().select(pl.max("len")).item()
+    return bool(commonest >= _SHARE * rows.height)
