@@ -219,3 +219,17 @@ def test_thousands_and_decimals_are_told_apart(saved, separator, cells, counts, 
 def test_a_count_that_could_be_either_is_refused(saved):
     with pytest.raises(InputError, match=r"row 2: number is '1\.234', which may be"):
         read_table(saved("x;number\nx;1.234\nx;56\n"), ["number"]).numbers("number", counts=True)
+
+
+def test_a_stray_cell_far_out_is_refused_before_it_is_laid_out(tmp_path):
+    with Workbook(path := tmp_path / "book.xlsx") as book:
+        page = book.add_worksheet()
+        page.write_row(0, 0, EXPECT)
+        page.write(1_000_000, 16_000, "x")
+    with pytest.raises(InputError, match="stray cell"):
+        read_table(path, EXPECT)
+
+
+def test_a_deeply_nested_cell_is_text(saved):
+    nested = "[" * 200 + "]" * 200
+    assert read_table(saved(f'[{{"prompt": {nested}}}]', "deep.json")).text("prompt")[0] == nested

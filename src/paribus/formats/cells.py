@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -17,20 +18,18 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 def as_text(cells: Cells) -> pl.Series:
     """Strings. A whole number has no `.0`, and a list or object becomes JSON."""
     if isinstance(cells, pl.Series):
-        if cells.dtype == pl.Binary:
-            return pl.Series(
-                [(v and v.decode(errors="backslashreplace")) or None for v in cells],
-                dtype=pl.String,
-            )
-        if not (cells.dtype.is_nested() or cells.dtype.is_float() or cells.dtype == pl.Object):
+        dtype = cells.dtype
+        if not (dtype.is_nested() or dtype.is_float() or dtype in (pl.Object, pl.Binary)):
             return cells.cast(pl.String)
         cells = cells.to_list()
-    try:
-        return pl.Series(cells, dtype=pl.String, strict=True)
-    except (TypeError, ValueError):
-        if set(map(type, cells)) == {int}:
-            return pl.Series(list(map(str, cells)))
-        return pl.Series([_spelled(cell) for cell in cells], dtype=pl.String)
+    kinds = set(map(type, cells))
+    if kinds == {int}:
+        return pl.Series(list(map(str, cells)))
+    # Only text may go to polars, whose cost for a nested list doubles with each level.
+    if kinds <= {str, type(None)}:
+        with suppress(TypeError, ValueError):
+            return pl.Series(cells, dtype=pl.String)
+    return pl.Series([_spelled(cell) for cell in cells], dtype=pl.String)
 
 
 def _spelled(cell: Any) -> str | None:
@@ -38,6 +37,8 @@ def _spelled(cell: Any) -> str | None:
         cell = cell.tolist()
     if cell is None or cell != cell:
         return None
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
     if isinstance(cell, bool | list | tuple | dict):

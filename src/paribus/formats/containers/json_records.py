@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from operator import attrgetter
@@ -20,7 +21,7 @@ def read_json(content: bytes, name: str, expect: Collection[str]) -> Sheet:
     """Read an array of objects, one object a line, or an object of columns."""
     try:
         try:
-            return _read_regular(content)
+            return _read_regular(content.removeprefix(BOM_UTF8))
         except (msgspec.MsgspecError, ValueError):
             # Python's own parser takes the NaN that it writes, and says where a fault lies.
             return _read_any(decode(content, name), expect)
@@ -77,6 +78,8 @@ def _read_any(text: str, expect: Collection[str]) -> Sheet:
 
     def load(position: int) -> list[Any]:
         keys = columns[position]
+        if len(keys) == 1:
+            return [record.get(keys[0]) for record in records]
         return [next((record[key] for key in keys if key in record), None) for record in records]
 
     return Sheet(list(spellings), load, range(1, len(records) + 1), "record")

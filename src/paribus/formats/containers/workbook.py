@@ -1,8 +1,10 @@
 """Excel workbooks: the one sheet that has the expected columns."""
 
 import io
+import re
 import zipfile
 from collections.abc import Collection
+from functools import reduce
 
 import fastexcel
 import polars as pl
@@ -17,13 +19,14 @@ from paribus.formats.containers.sheet import (
     sheet_below,
 )
 
+_MAX_CELLS = 50_000_000
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
+
 
 def read_workbook(content: bytes, expect: Collection[str]) -> Sheet:
     try:
         if content.startswith(b"PK"):
-            check_size(
-                sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).filelist)
-            )
+            _check_unpacked(zipfile.ZipFile(io.BytesIO(content)))
         book = fastexcel.read_excel(content)
         grids = {name: _grid(book, name) for name in book.sheet_names}
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
@@ -45,6 +48,22 @@ def read_workbook(content: bytes, expect: Collection[str]) -> Sheet:
         )
     grid, (position, _) = grids[best[0]], headers[best[0]]
     return sheet_below(grid.row(position), grid.slice(position + 1), position + 2)
+
+
+def _check_unpacked(archive: zipfile.ZipFile) -> None:
+    """The reader lays out every cell up to the furthest value, and aborts if they do not fit."""
+    check_size(sum(part.file_size for part in archive.filelist))
+    for part in archive.filelist:
+        if "worksheets/" in part.filename:
+            # The stated extent counts cells that only have a format, so it cannot be used.
+            cells = _FILLED_CELL.findall(archive.read(part))
+            column = max({column for column, _ in cells}, key=lambda c: (len(c), c), default=b"")
+            width = reduce(lambda number, letter: 26 * number + letter - ord("@"), column, 0)
+            if cells and width * int(cells[-1][1]) > _MAX_CELLS:
+                raise UnreadableError(
+                    f"a sheet reaches column {column.decode()} and row {int(cells[-1][1]):,}, past "
+                    f"the limit of {_MAX_CELLS:,} cells. Delete any stray cell, or save as CSV"
+                )
 
 
 def _grid(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
