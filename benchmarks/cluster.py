@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 from distributed import LocalCluster
-from workloads import MODEL, TASKS, few_shot
 
+from benchmarks.workloads import MODEL, TASKS, few_shot
 from paribus.models.ask import collect
 from paribus.models.cluster import Cluster
 from paribus.models.hf import HuggingFaceModel

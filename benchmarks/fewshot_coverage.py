@@ -1,6 +1,6 @@
 """How often ablate's 95% intervals cover the truth, in simulated classifiers.
 
-python benchmarks/fewshot_coverage.py [--runs 1000]
+python -m benchmarks.fewshot_coverage [--runs 1000]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Time few-shot scoring beside lm-eval, and compare the log-probabilities.
 
-    python benchmarks/scoring.py PYTHON_WITH_LM_EVAL sst2 --k 16
+    python -m benchmarks.scoring PYTHON_WITH_LM_EVAL sst2 --k 16
 
 lm-eval scores each item apart from the others, so `--peer-items` may time it on a sample that is
 spread evenly over the items' lengths.
@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from workloads import MODEL, TASKS, few_shot
 
+from benchmarks.workloads import MODEL, TASKS, few_shot
 from paribus.models.ask import collect
 from paribus.models.hf import HuggingFaceModel
 from paribus.models.protocol import Generate, Score

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 import psutil
-from workloads import MODEL, TASKS, few_shot
 
+from benchmarks.workloads import MODEL, TASKS, few_shot
 from paribus.models.hf import HuggingFaceModel
 from paribus.models.protocol import Generate
 

@@ -1,6 +1,6 @@
 """Calls per second to a mock server, beside the stock `openai` async client.
 
-    python benchmarks/served_calls.py [--calls 10000]
+    python -m benchmarks.served_calls [--calls 10000]
 
 The server listens on 127.0.0.1 and takes 50 ms over each call. Each client is a process of its
 own with 256 calls in flight, timed from start to exit. paribus starts with an empty store.

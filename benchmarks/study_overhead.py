@@ -9,8 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from workloads import MODEL, TASKS
-
+from benchmarks.workloads import MODEL, TASKS
 from paribus.models.hf import HuggingFaceModel, loading
 
 seconds: Counter[str] = Counter()
