@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import paribus
+from paribus.models.store import store_path
 from paribus.report.terminal import Screen, render, show
 from paribus.report.text import one_line
 from tests.report import samples
@@ -41,7 +42,8 @@ def test_other_kinds_fit_80_columns(server):
     for result in results:
         lines = render(result, SCREEN)
         assert any(line.startswith("---") for line in lines)
-        assert max(map(len, lines)) <= 80
+        # A path is never broken, and a scratch folder's can be longer than the screen.
+        assert max(len(line) for line in lines if line != str(store_path())) <= 80
 
 
 def test_a_board_shows_percentages_its_baseline_and_ties():
