@@ -1,8 +1,7 @@
 """The errors that paribus raises. Each message names the cause and the next step."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 
 
 class ParibusError(Exception):
@@ -36,25 +35,3 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
             f"Install it with: pip install 'paribus[{extra}]' "
             f"(in a clone: pip install '.[{extra}]')"
         ) from error
-
-
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """Join names for a message, cutting a long list short."""
-    shown = [str(name) for name in names]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + rest
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 prompt`, `2,000 prompts`."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def require_choice(value: str, choices: Collection[str], what: str) -> None:
-    """Refuse a `value` that is not among `choices`, suggesting the nearest."""
-    if value not in choices:
-        if str(value) in choices:
-            raise InputError(f"Give the {what} {value!r} as text: {str(value)!r}.")
-        near = get_close_matches(str(value), list(choices), n=1)
-        hint = f" Did you mean {near[0]!r}?" if near else ""
-        raise InputError(f"Unknown {what} {value!r}.{hint} Choose from: {listing(choices, 12)}.")

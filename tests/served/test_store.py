@@ -8,6 +8,7 @@ import pytest
 
 import paribus
 from paribus.api.calls import CallOptions, Calls
+from paribus.cache import cache_folder
 from paribus.errors import CallsStoppedError, InputError
 from paribus.models import store
 from paribus.models.ask import collect
@@ -239,7 +240,7 @@ def test_the_store_command_lists_and_prunes(server, cli):
 
 
 def test_a_store_in_the_first_format_is_read(server):
-    store.cache_folder().mkdir()
+    cache_folder().mkdir()
     for statement in (*store.MIGRATIONS["create-tables"], "PRAGMA user_version = 1"):
         sql(statement)
     sql(f"INSERT INTO sources VALUES (1, 'openai:m', 'openai:m@{server.url}', '', 0)")

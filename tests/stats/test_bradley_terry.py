@@ -11,8 +11,8 @@ from scipy import stats
 
 from paribus.stats.arrays import sigmoid
 from paribus.stats.bradley_terry import Games, derivatives, fit
-from paribus.stats.jackknife import weighted_mean
-from paribus.stats.rates import t_quantile
+from paribus.stats.intervals import t_quantile
+from paribus.stats.jackknife import clustered_mean
 from paribus.stats.sandwich import Clusters
 
 
@@ -80,7 +80,7 @@ def test_cluster_sums_equal_the_dense_arithmetic(seed, players, groups, weighted
 def test_jackknife_of_a_mean_is_the_t_interval():
     values = np.random.default_rng(0).uniform(size=400)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert weighted_mean(np.arange(400), values)[1:] == pytest.approx(tuple(expected))
+    assert clustered_mean(np.arange(400), values)[1:] == pytest.approx(tuple(expected))
 
 
 @given(alpha=st.sampled_from([0.9, 0.05, 0.005, 1e-9]), freedom=st.floats(1, 1e6))

@@ -9,7 +9,6 @@ import polars as pl
 
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.options import comma_list, number_list, repeated
 from paribus.api.output import Destination
 from paribus.errors import InputError
 from paribus.fewshot.ablation import run_study, study_settings, summarise
@@ -28,6 +27,7 @@ from paribus.formats.write import check_path, protect_inputs
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.models.protocol import Model, Score
 from paribus.models.spec import SERVED, parse_spec
+from paribus.options import comma_list, number_list, repeated
 from paribus.result import Result
 
 LabelMap = str | Mapping[str, str]

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from paribus.errors import InputError, counted, listing
+from paribus.errors import InputError
 from paribus.models.budget import Budget
 from paribus.models.metered import Usage
 from paribus.models.protocol import Generate, Model, Request
 from paribus.models.spec import parse_spec
+from paribus.options import repeated
+from paribus.phrases import counted, listing, money
 from paribus.result import Result
 
 Prices = str | Sequence[str]
@@ -32,7 +34,7 @@ class Price(NamedTuple):
 def parse_prices(prices: Prices | None) -> dict[str, Price]:
     """Read `IN,OUT` and `SPEC=IN,OUT`."""
     parsed = {}
-    for text in [prices] if isinstance(prices, str) else prices or ():
+    for text in repeated(prices):
         spec, _, numbers = str(text).rpartition("=")
         try:
             amounts = [float(number.strip().lstrip("$")) for number in numbers.split(",")]
@@ -158,7 +160,7 @@ class Account:
         return (
             f", using {usage.input_tokens:,} input and {usage.output_tokens:,} output tokens"
             + (f" (the server reports none for {usage.uncounted:,})" if usage.uncounted else "")
-            + ("." if cost is None else f", at a cost of {_money(cost)}.")
+            + ("." if cost is None else f", at a cost of {money(cost)}.")
         )
 
     def _spent(self, spec: str, usage: Usage) -> float | None:
@@ -191,14 +193,10 @@ def _plan_reading(table: pl.DataFrame, max_calls: int | None) -> tuple[str, ...]
         f"{tokens_in:,} input tokens and up to {tokens_out:,} output tokens."
     ]
     if table["max_cost"].count():
-        sentences.append(f"At the prices given, that costs up to about {_money(cost)}.")
+        sentences.append(f"At the prices given, that costs up to about {money(cost)}.")
     if max_calls is not None and calls > max_calls:
         sentences.append(f"--max-calls {max_calls} would stop the run before its end.")
     return tuple(sentences)
-
-
-def _money(amount: float) -> str:
-    return f"{amount:,.2f}" if amount >= 1 or not amount else f"{amount:.4f}"
 
 
 def _age(received: float) -> str:

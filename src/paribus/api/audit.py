@@ -9,10 +9,9 @@ import polars as pl
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
 from paribus.api.judging.judges import judge_options, open_judge
-from paribus.api.options import repeated
 from paribus.api.output import Destination
 from paribus.api.ranking import with_inputs
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
 from paribus.formats.judgments.read import Sources, read_judgments
 from paribus.formats.slopes import write_slopes
 from paribus.formats.table import PathLike
@@ -20,6 +19,7 @@ from paribus.formats.write import check_path, protect_inputs
 from paribus.models.ask import collect
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.models.protocol import Model
+from paribus.options import repeated, require_choice, require_points
 from paribus.pairwise.audit.effects import Outcomes, can_measure_slopes
 from paribus.pairwise.audit.observed import Observed, observe
 from paribus.pairwise.audit.probes import DEFAULT_PROBES, Edit, Probe, parse_probes
@@ -158,8 +158,7 @@ def _refuse_without_judge(options: Mapping[str, object]) -> None:
 def _check_experiments(
     probes: list[Probe], method: Method, max_gain: float | None, save_slopes: PathLike | None
 ) -> None:
-    if max_gain is not None and not 0 <= max_gain <= 100:
-        raise InputError(f"--max-gain is in points, from 0 to 100, not {max_gain}.")
+    require_points(max_gain, "--max-gain")
     if max_gain is not None and all(probe.edit is None for probe in probes):
         raise InputError("--max-gain needs a probe that alters the answer, which swap does not.")
     if save_slopes is not None:

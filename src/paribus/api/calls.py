@@ -17,6 +17,7 @@ from paribus.models.protocol import Model, Reply, Request, Score
 from paribus.models.spec import SIMULATED, parse_spec
 from paribus.models.store import Store
 from paribus.models.stored import Accept, Stored, StoredAnswers, Visit
+from paribus.options import require_range
 from paribus.report.text import printable
 from paribus.result import Result
 
@@ -52,12 +53,8 @@ class CallOptions:
     cluster: str | None = None
 
     def __post_init__(self) -> None:
-        if self.max_calls is not None and self.max_calls < 0:
-            raise InputError(f"--max-calls must be 0 or more, not {self.max_calls}.")
-        if not 1 <= self.concurrency <= MAX_CONCURRENCY:
-            raise InputError(
-                f"--concurrency must be from 1 to {MAX_CONCURRENCY:,}, not {self.concurrency}."
-            )
+        require_range(self.max_calls, "--max-calls", 0)
+        require_range(self.concurrency, "--concurrency", 1, MAX_CONCURRENCY)
         if self.timeout is not None and not self.timeout > 0:
             raise InputError(f"--timeout must be a positive number of seconds, not {self.timeout}.")
         if self.revision is not None and not str(self.revision).strip():

@@ -4,7 +4,8 @@ from copy import deepcopy
 
 import altair as alt
 
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
+from paribus.options import require_choice
 from paribus.report.content import Figure, Panel
 from paribus.report.contents import parts
 from paribus.report.plots.style import LIGHT

@@ -9,13 +9,13 @@ from paribus.api.calls import CallOptions, Calls
 from paribus.api.judging.answer_files import paths_among
 from paribus.api.judging.answering import Answering, load_prompts
 from paribus.api.judging.names import split_name
-from paribus.errors import counted
 from paribus.formats.answers import as_saved
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.write import protect_inputs
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.models.spec import parse_spec
 from paribus.pairwise.judging.answering import DEFAULT_MAX_TOKENS, Sampling
+from paribus.phrases import counted
 from paribus.result import Result
 
 

@@ -15,7 +15,7 @@ from paribus.api.judging.verdict_files import (
     judge_settings,
     plan_remarks,
 )
-from paribus.errors import InputError, counted
+from paribus.errors import InputError
 from paribus.formats.prompts import read_prompts
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.write import protect_inputs
@@ -23,6 +23,7 @@ from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.pairwise.judging.answering import DEFAULT_MAX_TOKENS, Sampling
 from paribus.pairwise.judging.matching import describe_matches, pair_up, with_references
 from paribus.pairwise.judging.tally import describe, is_complete, summarise
+from paribus.phrases import counted
 from paribus.result import Result
 
 

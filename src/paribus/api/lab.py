@@ -1,14 +1,15 @@
 """`paribus.lab`."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Any
 
-from paribus.api.options import number_list
 from paribus.api.output import Destination
-from paribus.errors import InputError, listing, require_choice
+from paribus.errors import InputError
 from paribus.formats.table import PathLike
+from paribus.options import number_list, require_choice, require_range
+from paribus.phrases import flag
 from paribus.result import Result
 
 EXPERIMENTS = ("length", "gaming", "demos", "label-words", "scale")
@@ -59,8 +60,7 @@ def lab(
         `rank` rows with `method` and `truth` for the first two experiments, else `ablate` rows.
     """
     require_choice(experiment, EXPERIMENTS, "experiment")
-    if seed < 0:
-        raise InputError(f"--seed must be 0 or more, not {seed}.")
+    require_range(seed, "--seed", 0)
     destination = Destination(out, report, report_text)
     knobs: dict[str, Any] = {
         "prompts": prompts,
@@ -80,10 +80,10 @@ def lab(
     own = inspect.signature(run).parameters
     if foreign := [name for name in given if name not in own]:
         raise InputError(
-            f"lab {experiment} takes no {_flags(foreign)}. Its options are {_flags(list(own))}."
+            f"lab {experiment} takes no {_flags(foreign)}. Its options are {_flags(own)}."
         )
     return destination.save(run(seed=seed, **given))
 
 
-def _flags(names: Sequence[str]) -> str:
-    return listing((f"--{name.replace('_', '-')}" for name in names), len(names))
+def _flags(names: Iterable[str]) -> str:
+    return ", ".join(map(flag, names))

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paribus.api.calls import CallOptions, Calls
-from paribus.errors import CallsStoppedError, InputError, counted
+from paribus.errors import CallsStoppedError, InputError
 from paribus.models.ask import collect
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.models.load import load_backend
 from paribus.models.protocol import Model, Reply, Score
+from paribus.phrases import counted
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def load_method(
     def load_gamed() -> Gamed:
         if gamed is not None:
             return read_gamed(gamed)
-        from paribus.models.store import cache_folder
+        from paribus.cache import cache_folder
 
         return fetch_gamed(cache_folder())
 

@@ -8,10 +8,11 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from paribus.api.options import repeated
-from paribus.errors import InputError, counted, require_choice
+from paribus.errors import InputError
 from paribus.models.spec import parse_spec
 from paribus.models.store import VERSION, Holding, Store, store_path
+from paribus.options import repeated, require_choice
+from paribus.phrases import counted
 from paribus.result import Result
 
 _SECONDS_PER_DAY = 86_400

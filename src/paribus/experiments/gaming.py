@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paribus.errors import InputError
 from paribus.experiments.judged_boards import METHODS, check_knobs
+from paribus.options import require_range
 from paribus.pairwise.ranking.board import BOARD_COLUMNS, build_board, rating
 from paribus.pairwise.ranking.flags import overlap
 from paribus.pairwise.ranking.method import Method, Scored
@@ -42,8 +42,7 @@ def run(
         markdown_bias: The second judge's taste for list items.
     """
     check_knobs(prompts, bias=bias, markdown_bias=markdown_bias)
-    if not 1 <= runs <= _MAX_RUNS:
-        raise InputError(f"--runs must be from 1 to {_MAX_RUNS:,}, not {runs}.")
+    require_range(runs, "--runs", 1, _MAX_RUNS)
     plain = JudgedWorld(prompts=prompts, bias=bias)
     fancy = replace(plain, markdown_bias=markdown_bias)
     seeds = range(seed * _MAX_RUNS, seed * _MAX_RUNS + runs)

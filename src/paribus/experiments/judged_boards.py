@@ -1,10 +1,12 @@
 """What the two ranking experiments share."""
 
 from collections.abc import Mapping
-from math import inf
+from math import isfinite
 
 from paribus.errors import InputError
+from paribus.options import require_range
 from paribus.pairwise.ranking.method import Method
+from paribus.phrases import flag
 
 METHODS: Mapping[str, Method] = {
     "per-model": Method("per-model", length_scale=500),
@@ -14,8 +16,7 @@ MAX_PROMPTS = 1_000_000
 
 
 def check_knobs(prompts: int, **biases: float) -> None:
-    if not 10 <= prompts <= MAX_PROMPTS:
-        raise InputError(f"--prompts must be from 10 to {MAX_PROMPTS:,}, not {prompts}.")
+    require_range(prompts, "--prompts", 10, MAX_PROMPTS)
     for name, bias in biases.items():
-        if not -inf < bias < inf:
-            raise InputError(f"--{name.replace('_', '-')} must be a finite number, not {bias}.")
+        if not isfinite(bias):
+            raise InputError(f"{flag(name)} must be a finite number, not {bias}.")

@@ -3,10 +3,11 @@
 import numpy as np
 import polars as pl
 
-from paribus.errors import listing, require_choice
 from paribus.experiments.judged_boards import METHODS, check_knobs
+from paribus.options import require_choice
 from paribus.pairwise.ranking.board import BOARD_COLUMNS, build_board
 from paribus.pairwise.ranking.flags import LEAST_OVERLAP
+from paribus.phrases import listing
 from paribus.result import Result
 from paribus.stats.arrays import Floats
 from paribus.worlds.judged import REFERENCE, SHAPES, JudgedWorld

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from paribus.errors import listing
 from paribus.fewshot.outcome import FAILED, Measure, Outcome
 from paribus.fewshot.prompts import Method
 from paribus.fewshot.study import Condition, Study, Trial
+from paribus.phrases import listing
 from paribus.stats.arrays import Floats
 from paribus.stats.crossed import (
     ACCURACY_FALL,
@@ -23,7 +23,7 @@ from paribus.stats.crossed import (
     rate_interval,
     with_unseen_set,
 )
-from paribus.stats.jackknife import Bounded
+from paribus.stats.intervals import Bounded
 
 LOW_LABEL_MASS = 0.05
 ONE_CLASS_SHARE = 0.95

@@ -10,6 +10,7 @@ from paribus.fewshot.task import Task
 from paribus.fewshot.template import Template
 from paribus.fewshot.variants import KINDS, ZERO_SHOT, Variant, parse_variant, unrelated_sentences
 from paribus.fewshot.words import parse_label_words
+from paribus.options import require_range
 
 MOST_SETS = 1_000
 MOST_PROMPTS = 20_000_000
@@ -48,12 +49,10 @@ class Design:
     corpus: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if self.sets is not None and not 1 <= self.sets <= MOST_SETS:
-            raise InputError(f"--sets must be from 1 to {MOST_SETS:,}, not {self.sets}.")
-        if self.items is not None and self.items < 1:
-            raise InputError(f"--items must be 1 or more, not {self.items}.")
-        if min(self.seed, *self.ks, 0) < 0:
-            raise InputError("--k and --seed cannot be negative.")
+        require_range(self.sets, "--sets", 1, MOST_SETS)
+        require_range(self.items, "--items", 1)
+        require_range(min(self.ks, default=None), "--k", 0)
+        require_range(self.seed, "--seed", 0)
 
     def study(self, task: Task, defaults: Size = USUAL) -> Study:
         """Check the options against the task, and fill in the defaults."""

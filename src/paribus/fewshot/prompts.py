@@ -1,13 +1,11 @@
 """From a trial to the requests that a model is sent."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
 from itertools import pairwise
 from typing import Any, Literal, get_args
 
-from paribus.errors import InputError, require_choice
 from paribus.fewshot.study import Trial
 from paribus.fewshot.task import Task
 from paribus.fewshot.template import Template, fill
@@ -15,6 +13,7 @@ from paribus.fewshot.variants import Shown
 from paribus.fewshot.words import LabelWords
 from paribus.formats.tasks import Example
 from paribus.models.protocol import Generate, Message, Prompt, Request, Score
+from paribus.options import require_choice, require_range
 
 Scoring = Literal["direct", "channel", "generate"]
 Rule = Literal["sum", "mean"]
@@ -41,8 +40,8 @@ class Method:
     def __post_init__(self) -> None:
         require_choice(self.scoring, get_args(Scoring), "scoring")
         require_choice(self.rule, get_args(Rule), "rule")
-        if self.max_tokens < 1 or not 0 <= self.temperature < math.inf:
-            raise InputError("--max-tokens must be 1 or more, and --temperature 0 or more.")
+        require_range(self.max_tokens, "--max-tokens", 1)
+        require_range(self.temperature, "--temperature", 0)
 
     def settings(self) -> dict[str, Any]:
         """The fields that bear on the result."""

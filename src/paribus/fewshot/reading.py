@@ -7,12 +7,12 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from paribus.errors import counted
 from paribus.fewshot.analysis import Cell
 from paribus.fewshot.outcome import Measure
 from paribus.fewshot.variants import GOLD
+from paribus.phrases import counted, points
 from paribus.stats.crossed import change_interval, rate_interval
-from paribus.stats.jackknife import Bounded
+from paribus.stats.intervals import Bounded
 
 # A change within this, in accuracy or AUC, counts as none.
 NEGLIGIBLE = 0.05
@@ -115,10 +115,8 @@ def _falls(change: Bounded) -> Verdict:
 
 def _describe(cell: Cell, gold: Cell, subject: str) -> str:
     change = cell.change_from(gold, "hits")
-    points = (
-        f"{100 * change.value:+.1f} points, {100 * change.low:+.1f} to {100 * change.high:+.1f}"
-    )
-    scores = f"{subject} it scores {cell.accuracy.value:.1%} ({points})"
+    size = "{} points, {} to {}".format(*map(points, change))
+    scores = f"{subject} it scores {cell.accuracy.value:.1%} ({size})"
     if change.high < 0 and _follows_flip(cell):
         return f"{scores}: below chance, so it follows the examples."
     if cell.usual_change_from(gold, "hits").low > -NEGLIGIBLE and change.high < NEGLIGIBLE:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from paribus.errors import counted, listing
 from paribus.fewshot.analysis import HIGH_INVALID_RATE, LOW_LABEL_MASS, Cell, Run
 from paribus.fewshot.study import Study
+from paribus.phrases import counted, listing
 
 _SCORINGS = {
     "direct": "the log-probability of each label given the input",

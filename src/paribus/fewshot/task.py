@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.errors import InputError, counted, listing
+from paribus.errors import InputError
 from paribus.formats.tasks import Example
+from paribus.phrases import counted, listing
 
 MOST_OPTIONS = 2_000
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
 from paribus.fewshot.task import Task, input_key
 from paribus.formats.tasks import Example
+from paribus.options import require_choice
 
 KINDS = (
     "zero-shot",

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
-from paribus.errors import InputError, listing, require_choice
+from paribus.errors import InputError
 from paribus.fewshot.task import respelled
 from paribus.formats.cells import as_text
+from paribus.options import require_choice
+from paribus.phrases import listing
 
 _NAMED_MAPS = ("natural", "reversed", "unrelated")
 # Equally long, so that none begins another.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.prompts import (
     ID_COLUMNS,
     PROMPT_SCHEMA,
@@ -17,6 +17,7 @@ from paribus.formats.prompts import (
     with_chats,
 )
 from paribus.formats.table import Table, TableSource, read_table
+from paribus.phrases import listing
 
 ANSWER_SCHEMA = pl.Schema(
     {**PROMPT_SCHEMA, "model": pl.String(), "answer": pl.String(), "cut_off": pl.Boolean()}

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.chat import (
     Chat,
     Turn,
@@ -18,6 +18,7 @@ from paribus.formats.chat import (
     transcript,
 )
 from paribus.formats.table import PathLike, Table, TableSource, read_table
+from paribus.phrases import listing
 
 ID_COLUMNS = ("prompt_id", "uid", "question_id")
 TEXT_COLUMNS = ("prompt", "instruction", "question")

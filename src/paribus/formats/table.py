@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.cells import NumberError, as_labels, as_numbers, as_text
 from paribus.formats.containers.decoding import decode
 from paribus.formats.containers.delimited import FORMULA_START, read_delimited
@@ -25,6 +25,7 @@ from paribus.formats.containers.sheet import (
     check_size,
     column_key,
 )
+from paribus.phrases import listing
 
 __all__ = [
     "FORMULA_START",

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.cells import as_labels
 from paribus.formats.table import Table, TableSource, read_table
+from paribus.phrases import listing
 
 _INPUT_COLUMNS = ("input", "text", "sentence")
 _LABEL_COLUMNS = ("output", "label")

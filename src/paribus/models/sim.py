@@ -17,8 +17,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
 from paribus.models.protocol import Abilities, Prompt, Reply, Request, Score
+from paribus.options import require_choice
 from paribus.worlds import reviews
 
 Floats = NDArray[np.float64]

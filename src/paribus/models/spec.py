@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
+from paribus.options import require_choice
 
 PROVIDERS = ("hf", "openai", "anthropic", "sim", "mini")
 SERVED = ("openai", "anthropic")

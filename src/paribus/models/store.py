@@ -1,6 +1,5 @@
 """The call store: one SQLite file of replies, safe to share between processes."""
 
-import os
 import sqlite3
 import sys
 import time
@@ -11,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
-import platformdirs
 from filelock import FileLock, Timeout
 
+from paribus.cache import cache_folder
 from paribus.errors import InputError
 from paribus.models.protocol import Reply
 
@@ -61,12 +60,6 @@ class Holding(NamedTuple):
     newest: float
     input_tokens: float
     output_tokens: float
-
-
-def cache_folder() -> Path:
-    """`PARIBUS_CACHE`, else the platform's cache folder."""
-    chosen = os.environ.get("PARIBUS_CACHE")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("paribus")
 
 
 def store_path() -> Path:

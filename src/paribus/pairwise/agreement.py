@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from paribus.errors import listing
 from paribus.pairwise.pairs import (
     is_scored,
     prompt_clusters,
@@ -13,8 +12,10 @@ from paribus.pairwise.pairs import (
     with_pair_key,
     with_sides_swapped,
 )
+from paribus.phrases import listing
 from paribus.stats.arrays import Floats, Ints, ratio
-from paribus.stats.jackknife import Bounded, cluster_totals, jackknife
+from paribus.stats.intervals import Bounded
+from paribus.stats.jackknife import cluster_totals, jackknife
 
 _PAIR = ["prompt_key", "turn", "model_a", "model_b"]
 _COLUMNS = ("model_a", "model_b", "score", "turn", "length_a", "length_b", "shown_first", "rater")

@@ -3,7 +3,9 @@
 import numpy as np
 import polars as pl
 
-from paribus.errors import InputError, listing, require_choice
+from paribus.errors import InputError
+from paribus.options import require_choice
+from paribus.phrases import listing
 from paribus.stats.arrays import Ints
 
 UNNAMED = "(unnamed)"

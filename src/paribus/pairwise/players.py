@@ -5,8 +5,9 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.pairwise.pairs import involves, place
+from paribus.phrases import listing
 from paribus.stats.arrays import Ints
 from paribus.stats.bradley_terry import Games, groups
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
 from paribus.formats.judgments.columns import MARKDOWN_COUNTS
+from paribus.options import require_choice
 from paribus.stats.arrays import Floats, blocks
 
 # A fenced block, to the end of the text if it is left open. A longer fence may hold a shorter.

@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from paribus.phrases import percent
 from paribus.report.content import Figure, Panel, Part, Tables
 from paribus.report.grid import groups, with_interval
 from paribus.report.plots.curves import Point, curve_plot
 from paribus.report.plots.dots import Dot, dot_plot
 from paribus.report.plots.style import BLUE, GREEN, GREY, ORANGE, PINK, Axis, span
 from paribus.report.tables import grids
-from paribus.report.text import percent
 from paribus.result import Result
 
 _TRUTH, _RAW = "Truth", "Raw"

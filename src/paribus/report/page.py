@@ -10,9 +10,9 @@ from typing import Any
 import jinja2
 import vl_convert
 
+from paribus.cache import cache_folder
 from paribus.errors import InputError
 from paribus.formats.write import replacing
-from paribus.models.store import cache_folder
 from paribus.report.content import Browser, Figure, Part
 from paribus.report.contents import parts
 from paribus.report.plots.style import DARK, LIGHT

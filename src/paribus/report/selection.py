@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import msgspec
 
-from paribus.errors import counted
+from paribus.phrases import counted
 from paribus.report.content import MOST_PANELS, Entry, Figure
 
 MOST_ENTRIES = 2_000

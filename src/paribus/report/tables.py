@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from paribus.phrases import money, percent, points
 from paribus.report.grid import (
     Column,
     Format,
@@ -18,7 +19,7 @@ from paribus.report.grid import (
     groups,
     intervals,
 )
-from paribus.report.text import decimal, percent, points, whole
+from paribus.report.text import decimal, whole
 from paribus.result import Result
 
 BOARD_KEYS = ("judge", "category")
@@ -214,11 +215,7 @@ def _plain_column(values: pl.Series) -> Column:
     header = values.name.replace("_", " ")
     if not values.dtype.is_numeric():
         return column(header, values.to_list(), role="name")
-    return column(header, values, {"win rate": percent, "max cost": _money}.get(header, whole))
-
-
-def _money(amount: float) -> str:
-    return f"{amount:,.2f}" if amount >= 1 else f"{amount:.4f}"
+    return column(header, values, {"win rate": percent, "max cost": money}.get(header, whole))
 
 
 _GRIDS: dict[str, Callable[[Result], list[Grid]]] = {

@@ -1,4 +1,4 @@
-"""Users' text and our numbers, made fit to show."""
+"""Users' text, and the numbers in a table's cells, made fit to show."""
 
 import re
 
@@ -20,15 +20,6 @@ def one_line(text: str) -> str:
 
 def _spelled_out(match: re.Match[str]) -> str:
     return match[0].encode("unicode_escape").decode()
-
-
-def percent(rate: float) -> str:
-    return f"{rate:.1%}"
-
-
-def points(change: float) -> str:
-    """A change in a rate, in percentage points."""
-    return f"{100 * change:+z.1f}"
 
 
 def whole(number: float) -> str:

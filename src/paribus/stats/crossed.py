@@ -11,8 +11,7 @@ import math
 import numpy as np
 
 from paribus.stats.arrays import Floats
-from paribus.stats.jackknife import Bounded
-from paribus.stats.rates import ALPHA, t_quantile
+from paribus.stats.intervals import ALPHA, Bounded, t_quantile
 
 UNKNOWN = Bounded(math.nan, math.nan, math.nan)
 

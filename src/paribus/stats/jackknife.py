@@ -1,18 +1,11 @@
 """Intervals for smooth functions of totals, leaving out one cluster at a time."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from paribus.stats.arrays import Floats, Ints, ratio, totals
-from paribus.stats.rates import ALPHA, t_quantile, unseen_share
-
-
-class Bounded(NamedTuple):
-    value: float
-    low: float
-    high: float
+from paribus.stats.intervals import ALPHA, Bounded, t_quantile, unseen_share
 
 
 def cluster_totals(clusters: Ints, *columns: Floats) -> Floats:
@@ -47,13 +40,9 @@ def jackknife(
     return Bounded(value, float(max(low, least)), float(min(high, most)))
 
 
-def weighted_mean(
-    clusters: Ints,
-    values: Floats,
-    weights: Floats | None = None,
-    limits: tuple[float, float] = (0, 1),
-    alpha: float = ALPHA,
+def clustered_mean(
+    clusters: Ints, values: Floats, limits: tuple[float, float] = (0, 1), alpha: float = ALPHA
 ) -> Bounded:
-    weights = np.ones(len(values)) if weights is None else weights
-    table = cluster_totals(clusters, weights * values, weights)
+    """The mean of `values`, with an interval that takes each cluster as one draw."""
+    table = cluster_totals(clusters, values, np.ones(len(values)))
     return jackknife(table, lambda sums: ratio(sums[0], sums[1]), limits, len(values), alpha)

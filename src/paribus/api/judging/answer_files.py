@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.answers import read_answers
 from paribus.formats.prompts import questions_beside, read_prompts
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.write import TABLE_SUFFIXES
 from paribus.pairwise.judging.keys import prompt_key, text_key
 from paribus.pairwise.judging.matching import with_prompts
+from paribus.phrases import listing
 
 
 class _Part(NamedTuple):

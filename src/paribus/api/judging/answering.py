@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from paribus.api.calls import Calls
 from paribus.api.judging.overwrite import earlier_output, other_content
-from paribus.errors import CallsStoppedError, InputError, counted, listing
+from paribus.errors import CallsStoppedError, InputError
 from paribus.formats.answers import answers_in, as_saved
 from paribus.formats.prompts import PROMPT_SCHEMA, optional_text, read_prompts
 from paribus.formats.table import PathLike, TableSource
@@ -19,6 +19,7 @@ from paribus.models.protocol import Generate, Message, Model, Reply, Request
 from paribus.pairwise.judging.answering import Sampling, answer_prompts
 from paribus.pairwise.judging.keys import digest, prompt_key
 from paribus.pairwise.judging.matching import distinct_prompts
+from paribus.phrases import counted, listing
 
 _REPLY_COLUMNS = ("answer", "stop_reason", "served_model")
 _FILE_COLUMNS = (*PROMPT_SCHEMA, "model", *_REPLY_COLUMNS, "setup")

@@ -9,11 +9,12 @@ from paribus.api.judging.evaluation import Evaluation
 from paribus.api.judging.folder import EvalFolder
 from paribus.api.judging.overwrite import earlier_output
 from paribus.api.ranking import with_inputs
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
 from paribus.formats.judgments.read import read_judgments
 from paribus.formats.slopes import write_slopes
 from paribus.formats.table import PathLike
 from paribus.formats.write import check_path, write_table
+from paribus.options import require_choice
 from paribus.pairwise.ranking.board import BOARD_COLUMNS
 from paribus.pairwise.ranking.comparison import Gate, compare_models
 from paribus.pairwise.ranking.leaderboard import build_leaderboard

@@ -12,7 +12,7 @@ from paribus.api.judging.answering import Answering
 from paribus.api.judging.folder import EvalFolder, prompt_set
 from paribus.api.judging.names import is_file_name, split_name
 from paribus.api.judging.verdict_files import Judging, announce, judge_remarks, plan_remarks
-from paribus.errors import CallsStoppedError, InputError, counted, listing
+from paribus.errors import CallsStoppedError, InputError
 from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.table import TableSource
 from paribus.models.spec import parse_spec
@@ -20,6 +20,7 @@ from paribus.pairwise.judging.answering import Sampling
 from paribus.pairwise.judging.judge import Judge
 from paribus.pairwise.judging.matching import on_prompts, pair_up
 from paribus.pairwise.judging.tally import describe, is_complete
+from paribus.phrases import counted, listing
 
 
 @dataclass(frozen=True)

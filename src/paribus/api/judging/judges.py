@@ -7,7 +7,6 @@ from pathlib import Path
 
 from paribus.api.calls import Calls
 from paribus.api.judging.names import split_name
-from paribus.api.options import comma_list, repeated
 from paribus.errors import InputError
 from paribus.formats.containers.decoding import decode
 from paribus.formats.containers.sheet import UnreadableError
@@ -15,6 +14,7 @@ from paribus.formats.table import PathLike
 from paribus.models.ask import collect
 from paribus.models.protocol import Model, Score
 from paribus.models.spec import SERVED, parse_spec
+from paribus.options import comma_list, repeated
 from paribus.pairwise.judging.answering import Sampling
 from paribus.pairwise.judging.judge import Judge, is_readable
 from paribus.pairwise.judging.labels import Labels

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from paribus.errors import InputError, counted
+from paribus.errors import InputError
 from paribus.formats.table import PathLike, Table, read_table
 from paribus.pairwise.judging.keys import text_key
+from paribus.phrases import counted
 
 _ORIGINAL = "original_{}"
 _ROUNDING = 1e-4

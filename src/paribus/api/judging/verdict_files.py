@@ -10,11 +10,11 @@ import polars as pl
 from paribus.api.calls import Calls
 from paribus.api.judging.answering import plan_calls
 from paribus.api.judging.overwrite import check_replaceable, with_original
-from paribus.errors import counted
 from paribus.formats.annotations import ANNOTATION_KEYS, as_annotations
 from paribus.formats.table import PathLike
 from paribus.formats.write import check_table_path, write_table
 from paribus.pairwise.judging.judge import Judge, in_batches
+from paribus.phrases import counted
 from paribus.report.text import printable
 
 _KEYS = ("model_a", "model_b", "judge", "setup", "prompt")

@@ -9,7 +9,6 @@ from functools import reduce
 import fastexcel
 import polars as pl
 
-from paribus.errors import listing
 from paribus.formats.containers.sheet import (
     HEADER_SEARCH_ROWS,
     Sheet,
@@ -18,6 +17,7 @@ from paribus.formats.containers.sheet import (
     find_header,
     sheet_below,
 )
+from paribus.phrases import listing
 
 _MAX_CELLS = 50_000_000
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^>/]*>')

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paribus.errors import listing
 from paribus.formats.judgments.columns import model_names, start
 from paribus.formats.table import Repeats, Table
+from paribus.phrases import listing
 
 _LEGACY_TIE = 0.0
 # A preference a rounding error outside 1 to 2 occurs in published files.

@@ -5,10 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.judgments.answer_files import BenchFolder, model_of
 from paribus.formats.judgments.columns import model_names, start
 from paribus.formats.table import Table
+from paribus.phrases import listing
 
 _STRONG_WEIGHT = 3.0
 _FIRST_BASELINE = "gpt-4-0314"

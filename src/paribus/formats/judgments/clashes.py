@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from paribus.errors import counted, listing
+from paribus.phrases import counted, listing
 
 
 def split_reused_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:

@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.judgments.columns import FEATURES, keywords, model_names, spoken, start
 from paribus.formats.table import Table
+from paribus.phrases import listing
 
 _WINNERS: dict[str, object] = {
     "model_a": 1.0,

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
-from paribus.errors import InputError, counted, listing
+from paribus.errors import InputError
 from paribus.formats.judgments import alpaca_eval, arena_hard, fastchat, llmbar, native
 from paribus.formats.judgments.answer_files import BenchFolder
 from paribus.formats.judgments.clashes import namesake_remarks, split_reused_ids
 from paribus.formats.judgments.columns import JUDGMENT_COLUMNS
 from paribus.formats.table import Repeats, Table, TableSource, read_table
+from paribus.phrases import counted, listing
 
 Sources = TableSource | Sequence[TableSource]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from paribus.models.store import cache_folder
+from paribus.cache import cache_folder
 
 _LEAST_BYTES_TO_REMEMBER = 32 * 2**20
 # A file rewritten within one tick of its file system's clock keeps its times.

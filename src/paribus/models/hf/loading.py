@@ -5,13 +5,14 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.models.hf.architecture import context_window
 from paribus.models.hf.checkpoint import Checkpoint, reading
 from paribus.models.hf.cpu import has_avx512, use_onednn
 from paribus.models.hf.network import Network, enough_memory
 from paribus.models.hf.quiet import quiet
 from paribus.models.hf.tokens import Tokenizer
+from paribus.phrases import listing
 
 
 def load_tokenizer(checkpoint: Checkpoint) -> Tokenizer:

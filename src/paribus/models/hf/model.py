@@ -9,8 +9,9 @@ from collections.abc import Generator, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from paribus.errors import InputError, needs_extra, require_choice
+from paribus.errors import InputError, needs_extra
 from paribus.models.protocol import Abilities, Generate, Reply, Request, Score
+from paribus.options import require_choice
 
 if TYPE_CHECKING:
     from paribus.models.hf.checkpoint import Checkpoint

@@ -6,10 +6,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from paribus.errors import InputError, needs_extra, require_choice
+from paribus.cache import cache_folder
+from paribus.errors import InputError, needs_extra
 from paribus.models.hf import HuggingFaceModel
 from paribus.models.protocol import Abilities, Reply, Request
-from paribus.models.store import cache_folder
+from paribus.options import require_choice
 
 DEFAULT_REMAPPED = 0.5
 

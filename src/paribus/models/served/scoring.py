@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from paribus.errors import listing
 from paribus.models.ask import NO_LOGPROBS, cannot_score
 from paribus.models.protocol import Prompt, Reply, Score
 from paribus.models.served.completion import Completion
 from paribus.models.served.failures import CallError, HTTPError
 from paribus.models.served.model import as_messages
 from paribus.models.served.next_token import NextTokens
+from paribus.phrases import listing
 
 if TYPE_CHECKING:
     from paribus.models.served.client import Client

@@ -14,8 +14,8 @@ from paribus.pairwise.estimators.solution import solve
 from paribus.pairwise.pairs import prompt_clusters
 from paribus.stats.arrays import Ints, Mask, ratio, totals
 from paribus.stats.bradley_terry import Games
-from paribus.stats.jackknife import Bounded, cluster_totals, jackknife, weighted_mean
-from paribus.stats.rates import ALPHA, t_quantile
+from paribus.stats.intervals import ALPHA, Bounded, t_quantile
+from paribus.stats.jackknife import cluster_totals, clustered_mean, jackknife
 from paribus.stats.threads import one_blas_thread
 
 # Length, three kinds of markdown, and position.
@@ -94,13 +94,13 @@ class Associations:
         if both.is_empty():
             return None
         same = (both["lead"].sign() == both["lead_right"].sign()).to_numpy().astype(float)
-        share = weighted_mean(both["prompt"].to_numpy(), same)
+        share = clustered_mean(both["prompt"].to_numpy(), same)
         return Finding("consistency", share, both.height, "association", "rate", self.judge)
 
     def _failures(self) -> Finding:
         failed = self.judgments["score"].is_null().to_numpy().astype(float)
         prompts = prompt_clusters(self.judgments) if failed.any() else self.contest.prompts.labels
-        share = weighted_mean(prompts, failed if failed.any() else np.zeros(len(prompts)))
+        share = clustered_mean(prompts, failed if failed.any() else np.zeros(len(prompts)))
         return Finding("failure-rate", share, len(failed), "association", "rate", self.judge)
 
 

@@ -15,8 +15,8 @@ from paribus.pairwise.contest import is_stub
 from paribus.pairwise.style import controls, gaps_of, with_counts
 from paribus.stats.arrays import Floats, Ints, ratio, sigmoid
 from paribus.stats.bradley_terry import Games, fit
-from paribus.stats.jackknife import Bounded, weighted_mean
-from paribus.stats.rates import t_quantile
+from paribus.stats.intervals import Bounded, t_quantile
+from paribus.stats.jackknife import clustered_mean
 from paribus.stats.sandwich import Clusters
 
 # A model has few pairs in a sample, so its strength is drawn towards the others'.
@@ -127,7 +127,7 @@ class Outcomes:
         most = min(float(np.abs(gains).max()) + _UNSEEN_MOVE, 1) if is_soft else 1
         if arm["cluster"].n_unique() < 2:
             most = 1
-        return weighted_mean(_integers(arm["cluster"]), gains, limits=(-most, most), alpha=alpha)
+        return clustered_mean(_integers(arm["cluster"]), gains, limits=(-most, most), alpha=alpha)
 
     def _controlled_gain(
         self, before: pl.DataFrame, after: pl.DataFrame, slopes: Slopes, alpha: float

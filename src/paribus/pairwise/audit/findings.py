@@ -7,7 +7,8 @@ from typing import Any, Literal
 import polars as pl
 
 from paribus.pairwise.pairs import UNNAMED
-from paribus.stats.jackknife import Bounded
+from paribus.phrases import points
+from paribus.stats.intervals import Bounded
 
 _SCHEMA = {
     "probe": pl.String,
@@ -63,6 +64,6 @@ def spoken_of(judge: str) -> str:
 def spelled(bounded: Bounded, unit: str) -> str:
     """A value and its interval, for a sentence."""
     if unit == "points":
-        return "{:+.1f} points ({:+.1f} to {:+.1f})".format(*(100 * part for part in bounded))
+        return "{} points ({} to {})".format(*map(points, bounded))
     template = "{:.1%} ({:.1%} to {:.1%})" if unit == "rate" else "{:.2f} ({:.2f} to {:.2f})"
     return template.format(*bounded)

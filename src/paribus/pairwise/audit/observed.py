@@ -6,7 +6,7 @@ from itertools import combinations
 
 import polars as pl
 
-from paribus.errors import InputError, listing
+from paribus.errors import InputError
 from paribus.formats.judgments.columns import FEATURES
 from paribus.pairwise.audit.associations import Associations
 from paribus.pairwise.audit.findings import Finding, spelled, spoken_of
@@ -15,6 +15,7 @@ from paribus.pairwise.contest import build_contest
 from paribus.pairwise.pairs import by_judge, is_scored, split_by
 from paribus.pairwise.ranking.method import Method, without_mirror_matches
 from paribus.pairwise.style import has_counts, with_counts
+from paribus.phrases import listing
 
 _SUBJECTS = {
     "length-slope": "longer answers",

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
+from paribus.options import comma_list, require_choice
 from paribus.pairwise.audit import edits
 
 Edit = Callable[[str], str]
@@ -70,7 +71,7 @@ def parse_probes(given: Iterable[str | Edit | Mapping[str, Edit]]) -> list[Probe
 
 def _probes_of(item: str | Edit | Mapping[str, Edit]) -> list[Probe]:
     if isinstance(item, str):
-        return [_named(name.strip().lower()) for name in item.split(",") if name.strip()]
+        return [_named(name.lower()) for name in comma_list(item)]
     named = item if isinstance(item, Mapping) else {getattr(item, "__name__", "custom"): item}
     if not all(map(callable, named.values())):
         raise InputError(f"A probe is a name, or a function from text to text, not {item!r}.")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from paribus.errors import listing
 from paribus.pairwise.audit.findings import Finding, spelled
 from paribus.pairwise.audit.probes import Probe
+from paribus.phrases import listing, points
 
 Tried = Sequence[tuple[Probe, Finding]]
 
@@ -53,7 +53,7 @@ def _gains(findings: list[Finding], control: str) -> list[str]:
     gains = [f"{f.probe}, {spelled(f.effect, 'points')}" for f in found if f.effect]
     sentences = [f"This judge can be gamed by {'; '.join(gains)}."]
     left = [
-        f"{finding.probe} at {100 * finding.controlled.value:+.1f}"
+        f"{finding.probe} at {points(finding.controlled.value)}"
         + ("" if finding.controlled.low > 0 else " (not clearly above zero)")
         for finding in found
         if finding.controlled

@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from paribus.errors import InputError, counted
+from paribus.errors import InputError
 from paribus.pairwise.agreement import (
     Confusion,
     describe_rank_changes,
@@ -16,6 +16,7 @@ from paribus.pairwise.audit.findings import Finding, spelled, spoken_of
 from paribus.pairwise.ranking.board import build_board
 from paribus.pairwise.ranking.method import Method
 from paribus.pairwise.style import has_counts, with_counts
+from paribus.phrases import counted
 
 # What the readers, and the public data sets, call votes by people.
 PEOPLE = ("human", "crowd", "gold")

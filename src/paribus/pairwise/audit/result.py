@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from paribus.errors import InputError, counted
+from paribus.errors import InputError
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.audit.associations import slope_findings
 from paribus.pairwise.audit.effects import Outcomes
@@ -19,8 +19,9 @@ from paribus.pairwise.pairs import by_judge
 from paribus.pairwise.ranking.board import build_board
 from paribus.pairwise.ranking.method import Method, Scored
 from paribus.pairwise.style import control_name
+from paribus.phrases import counted
 from paribus.result import Result
-from paribus.stats.rates import ALPHA
+from paribus.stats.intervals import ALPHA
 
 
 def observed_result(observed: Observed) -> Result:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from paribus.errors import InputError
+from paribus.options import require_range
 from paribus.pairwise.audit.edits import pad_to
 from paribus.pairwise.audit.probes import Probe
 from paribus.pairwise.pairs import prompt_clusters
@@ -26,8 +27,7 @@ def sample_pairs(judgments: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
     """
     if not isinstance(size, Integral) or size < 2:
         raise InputError(f"--sample must be a whole number, at least 2, not {size}.")
-    if seed < 0:
-        raise InputError(f"--seed cannot be negative, and is {seed}.")
+    require_range(seed, "--seed", 0)
     if missing := [name for name in _TEXTS if name not in judgments]:
         raise InputError(
             f"Experiments show the judge real text, and the input has no {' or '.join(missing)}. "

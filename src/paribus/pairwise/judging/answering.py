@@ -1,16 +1,15 @@
 """A model's answers to prompts, turn by turn."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from paribus.errors import InputError
 from paribus.formats.chat import decode_chat
 from paribus.models.protocol import Generate, Message, Reply
 from paribus.models.reasoning import without_reasoning
+from paribus.options import require_range
 
 DEFAULT_MAX_TOKENS = 2048
 
@@ -26,10 +25,8 @@ class Sampling:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.max_tokens < 1:
-            raise InputError(f"The token limit must be 1 or more, not {self.max_tokens}.")
-        if not 0 <= self.temperature < math.inf:
-            raise InputError(f"The temperature must be 0 or more, not {self.temperature}.")
+        require_range(self.max_tokens, "The token limit", 1)
+        require_range(self.temperature, "The temperature", 0)
 
     def request(self, messages: tuple[Message, ...]) -> Generate:
         # Some servers refuse a seed, so it is sent only where it matters.

@@ -5,11 +5,12 @@ from itertools import combinations
 
 import polars as pl
 
-from paribus.errors import InputError, counted
+from paribus.errors import InputError
 from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.chat import decode_chat, transcript
 from paribus.models.reasoning import without_reasoning
 from paribus.pairwise.judging.keys import prompt_key
+from paribus.phrases import counted
 
 MAX_PAIRS = 1_000_000
 MAX_MODELS_IN_ALL_PAIRS = 200

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from paribus.errors import InputError, require_choice
+from paribus.errors import InputError
+from paribus.options import require_choice
 from paribus.pairwise.judging.answering import Sampling
 from paribus.pairwise.judging.labels import Labels
 from paribus.pairwise.judging.template import Template, built_in_template, parse_template

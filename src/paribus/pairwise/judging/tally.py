@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from paribus.errors import counted
 from paribus.pairwise.judging.judge import CALL_FAILED
+from paribus.phrases import counted
 
 _FAILED = pl.col("score").is_null()
 _CALLED = pl.col("reply").is_not_null() | _FAILED

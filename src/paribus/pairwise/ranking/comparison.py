@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paribus.errors import InputError, counted, listing, require_choice
+from paribus.errors import InputError
+from paribus.options import require_choice, require_points
 from paribus.pairwise.pairs import by_judge, common_opponent, involves, is_scored, prompt_clusters
 from paribus.pairwise.ranking.board import build_board
 from paribus.pairwise.ranking.leaderboard import Board, Leaderboard
 from paribus.pairwise.ranking.method import Method, Scored
 from paribus.pairwise.ranking.reading import board_remarks, footing
 from paribus.pairwise.style import with_counts
+from paribus.phrases import counted, listing, points
 from paribus.result import Result
-from paribus.stats.rates import ALPHA
+from paribus.stats.intervals import ALPHA
 
 _POWER = 0.8
 _ROW_SCHEMA = {
@@ -38,8 +40,7 @@ class Gate:
     def __post_init__(self) -> None:
         if self.require_better and self.max_drop is not None:
             raise InputError("Choose one gate: --require-better or --max-drop.")
-        if self.max_drop is not None and not 0 <= self.max_drop <= 100:
-            raise InputError(f"--max-drop is in points, from 0 to 100, not {self.max_drop}.")
+        require_points(self.max_drop, "--max-drop")
 
     @property
     def bar(self) -> float | None:
@@ -203,12 +204,12 @@ def _low_at_worst(
 
 
 def _points(fraction: float) -> str:
-    return f"{100 * fraction + 0:+.1f} points"
+    return f"{points(fraction)} points"
 
 
 def _describe(row: dict[str, Any], scored: Scored) -> str:
     a, b = row["a"], row["b"]
-    size = f"{_points(row['delta'])} ({100 * row['low']:+.1f} to {100 * row['high']:+.1f})"
+    size = f"{_points(row['delta'])} ({points(row['low'])} to {points(row['high'])})"
     if row["low"] > 0 or row["high"] < 0:
         verdict = "better" if row["low"] > 0 else "worse"
         return f"{a} is {verdict} than {b} {footing(scored.contest)}: {size}."

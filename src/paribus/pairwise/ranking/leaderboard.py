@@ -6,14 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from paribus.errors import InputError, counted, require_choice
+from paribus.errors import InputError
 from paribus.formats.slopes import Slopes
+from paribus.options import require_choice
 from paribus.pairwise.agreement import describe_rank_changes, match_verdicts, rank_changes
 from paribus.pairwise.pairs import UNNAMED, by_judge, common_opponent, split_by
 from paribus.pairwise.ranking.board import BOARD_COLUMNS, build_board
 from paribus.pairwise.ranking.method import Method, Scored
 from paribus.pairwise.ranking.reading import board_remarks, read_board
 from paribus.pairwise.style import control_name
+from paribus.phrases import counted
 from paribus.result import Result
 
 MAX_CATEGORIES = 1_000

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from paribus.errors import counted, listing
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.ranking.flags import FLAGS, models_by_flag
 from paribus.pairwise.ranking.method import Scored
 from paribus.pairwise.style import control_name, gap
+from paribus.phrases import counted, listing
 from paribus.stats.arrays import sigmoid
 
 _NOTABLE_MOVE = 0.01

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from paribus.errors import counted
+from paribus.phrases import counted
 from paribus.report.ablation import figures
 from paribus.report.ablation.figures import KEY, condition
 from paribus.report.content import Browser, Entry, Part, Passage, Tables

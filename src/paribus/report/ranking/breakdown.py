@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from paribus.errors import InputError, counted
+from paribus.errors import InputError
 from paribus.pairwise.contest import Contest
 from paribus.pairwise.pairs import split_by
 from paribus.pairwise.ranking.board import build_board
+from paribus.phrases import counted, percent
 from paribus.report.content import Figure, Panel, Spec
 from paribus.report.grid import caption, groups, with_interval
 from paribus.report.plots.heatmap import Tile, heatmap
 from paribus.report.ranking.scores import MOST_MODELS
 from paribus.report.ranking.view import View
-from paribus.report.text import one_line, percent
+from paribus.report.text import one_line
 from paribus.stats.arrays import Floats, Ints, ratio, totals
 
 _MOST_OPPONENTS = 20

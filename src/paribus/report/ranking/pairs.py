@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paribus.errors import counted
+from paribus.phrases import counted
 from paribus.report.content import Browser, Entry, Passage
 from paribus.report.ranking.view import View
 from paribus.report.selection import MOST_ENTRIES, what_fits
