@@ -76,9 +76,10 @@ def test_shuffled_changes_the_order_alone(ablate):
     assert by_set(items, variant="shuffled") == [examples[::-1] for examples in gold]
 
 
-def test_unrelated_inputs_come_from_the_corpus_and_keep_the_labels(ablate, tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unrelated_inputs_come_from_the_corpus_and_keep_the_labels(ablate, tmp_path, encoding):
     corpus = tmp_path / "corpus.txt"
-    corpus.write_text("one, two\n\nthree\nfour\nfive\n")
+    corpus.write_text("one, two\n\nthree\nfour\nfive\n", encoding)
     _, items = ablate(TRAIN, TEST, variants="gold,unrelated-inputs", corpus=corpus)
     for gold, examples in zip(
         *(by_set(items, variant=v) for v in ("gold", "unrelated-inputs")), strict=True
@@ -138,7 +139,7 @@ def test_multiple_choice_takes_wrong_labels_from_each_rows_options(ablate):
         ({"variants": "random:0.5"}, "Only `flipped`"),
         ({"k": 61}, "more than the 60 distinct examples"),
         ({"k": "four"}, "whole numbers"),
-        ({"k": -1}, "negative"),
+        ({"k": -1}, "--k must be 0 or more"),
         ({"sets": 0}, "--sets"),
         ({"items": 0}, "--items"),
         ({"rule": "median"}, "Unknown rule"),

@@ -14,8 +14,9 @@ from xlsxwriter import Workbook
 
 from paribus import InputError
 from paribus.formats.containers import sheet
+from paribus.formats.files import TABLE_SUFFIXES
 from paribus.formats.table import read_table
-from paribus.formats.write import TABLE_SUFFIXES, write_table
+from paribus.formats.write import write_table
 
 EXPECT = ("prompt_id", "model_a", "score", "length_a")
 CLEAN = 'prompt_id,model_a,score,length_a\n001,None,0.25,1200\n002,"Modèle, b",1,30\n'

@@ -108,3 +108,15 @@ def test_a_blank_prompt_is_no_prompt():
     assert read_answers(given, "m")["prompt"].to_list() == [None, None]
     with pytest.raises(InputError, match="no `prompt`"):
         read_answers(given.drop("prompt_id"), "m")
+
+
+@pytest.mark.parametrize("name", ["answers.csv", "answers.tab", "answers"])
+def test_a_blank_cell_is_an_empty_answer_whatever_the_file_is_called(tmp_path, name):
+    (tmp_path / name).write_text("prompt,answer,error\none,,\ntwo,,timed out\nthree,3,\n")
+    assert read_answers(tmp_path / name)["answer"].to_list() == ["", None, "3"]
+
+
+@pytest.mark.parametrize("name", ["answers.jsonl", "answers.txt"])
+def test_a_null_is_a_failed_call_whatever_the_file_is_called(tmp_path, name):
+    rows = {"prompt": "one", "answer": None}, {"prompt": "two", "answer": ""}
+    assert read_answers(write(tmp_path / name, *rows))["answer"].to_list() == [None, ""]

@@ -15,7 +15,8 @@ from scipy import stats
 import paribus
 from benchmarks.rank_gaming import truncated
 from paribus import InputError
-from paribus.formats.write import TABLE_SUFFIXES, write_table
+from paribus.formats.files import TABLE_SUFFIXES
+from paribus.formats.write import write_table
 from paribus.pairwise.pairs import with_sides_swapped
 from paribus.pairwise.style import count
 from paribus.worlds.judged import STANDARD_MODELS, Contestant, JudgedWorld

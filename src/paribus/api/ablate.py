@@ -21,6 +21,7 @@ from paribus.fewshot.scoring import generating, request_batches, telling_request
 from paribus.fewshot.study import Study
 from paribus.fewshot.task import build_task
 from paribus.fewshot.template import DEFAULT_TEMPLATE, parse_template, unescaped
+from paribus.formats.files import is_path
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.tasks import read_corpus, read_task
 from paribus.formats.write import check_path, protect_inputs
@@ -112,7 +113,7 @@ def ablate(
         `prompts`, `items`, `confusion` and `wordings`.
     """
     sources = {"train": train, "test": test, "examples": examples, "corpus": corpus}
-    paths = {name: os.fspath(s) for name, s in sources.items() if isinstance(s, str | os.PathLike)}
+    paths = {name: os.fspath(s) for name, s in sources.items() if is_path(s)}
     protect_inputs(paths.values(), out, report, save_items)
     if save_items is not None:
         _check_items_path(save_items)

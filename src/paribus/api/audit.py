@@ -12,6 +12,7 @@ from paribus.api.judging.judges import judge_options, open_judge
 from paribus.api.output import Destination
 from paribus.api.ranking import with_inputs
 from paribus.errors import InputError
+from paribus.formats.judgments.columns import models_in
 from paribus.formats.judgments.read import Sources, read_judgments
 from paribus.formats.slopes import write_slopes
 from paribus.formats.table import PathLike
@@ -173,8 +174,7 @@ def _check_experiments(
 def _observe_any(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method) -> Observed:
     """Experiments need only pairs, so verdicts that cannot be ranked do not stop them."""
     if method.baseline is not None:
-        models = {*judgments["model_a"].unique(), *judgments["model_b"].unique()}
-        require_choice(method.baseline, sorted(models), "baseline")
+        require_choice(method.baseline, models_in(judgments), "baseline")
     try:
         return observe(judgments, human, method)
     except InputError as error:

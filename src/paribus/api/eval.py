@@ -6,7 +6,6 @@ from dataclasses import asdict, replace
 
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.judging.answer_files import each_source, paths_among
 from paribus.api.judging.answering import load_prompts
 from paribus.api.judging.board import EvalBoard, to_compare
 from paribus.api.judging.evaluation import Evaluation
@@ -15,7 +14,7 @@ from paribus.api.judging.judges import judge_options, open_judges
 from paribus.api.judging.verdict_files import judge_settings
 from paribus.api.output import Destination
 from paribus.api.ranking import load_method
-from paribus.formats.table import PathLike, TableSource
+from paribus.formats.table import PathLike, TableSource, each_source
 from paribus.formats.write import protect_inputs
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.pairwise.judging.answering import DEFAULT_MAX_TOKENS, Sampling
@@ -124,7 +123,7 @@ def eval(
         slopes=slopes,
     )
     board = EvalBoard(folder, scoring, by, save_slopes, gate, to_compare(evaluation, gate, a, b))
-    inputs = [*paths_among(prompts, baseline, *models), *folder.judgment_files()]
+    inputs = [prompts, baseline, *models, *folder.judgment_files()]
     protect_inputs(inputs, out, report, save_slopes)
     with Calls(call_options) as calls:
         judges = open_judges(calls, judge, options)

@@ -6,7 +6,6 @@ import polars as pl
 
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.judging.answer_files import paths_among
 from paribus.api.judging.answering import Answering, load_prompts
 from paribus.api.judging.names import split_name
 from paribus.formats.answers import as_saved
@@ -76,7 +75,7 @@ def generate(
     sampling = Sampling(max_tokens, temperature, seed)
     given_name, spec = split_name(model)
     name = (name or "").strip() or given_name or parse_spec(spec).name
-    protect_inputs(paths_among(prompts), out)
+    protect_inputs([prompts], out)
     asked, remarks = load_prompts(prompts)
     job = Answering(spec, name, asked, system, sampling, revision, out, remarks)
     settings = {

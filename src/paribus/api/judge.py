@@ -6,7 +6,7 @@ import polars as pl
 
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
-from paribus.api.judging.answer_files import each_source, gather_answers, load_answers, paths_among
+from paribus.api.judging.answer_files import gather_answers, load_answers
 from paribus.api.judging.judges import judge_options, open_judges
 from paribus.api.judging.verdict_files import (
     Judging,
@@ -17,7 +17,7 @@ from paribus.api.judging.verdict_files import (
 )
 from paribus.errors import InputError
 from paribus.formats.prompts import read_prompts
-from paribus.formats.table import PathLike, TableSource
+from paribus.formats.table import PathLike, TableSource, each_source
 from paribus.formats.write import protect_inputs
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.pairwise.judging.answering import DEFAULT_MAX_TOKENS, Sampling
@@ -108,7 +108,7 @@ def judge(
     if baseline is None and not all_pairs:
         raise InputError("Say what to judge against: --baseline ANSWERS, or --all-pairs.")
     sources = each_source(answers)
-    protect_inputs(paths_among(*sources, baseline, prompts, references), out, annotations)
+    protect_inputs([*sources, baseline, prompts, references], out, annotations)
     known = None if prompts is None else read_prompts(prompts)
     gathered, base, remarks = gather_answers(sources, baseline, known)
     if references is not None:

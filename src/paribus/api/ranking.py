@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from paribus.cache import cache_folder
 from paribus.errors import InputError
 from paribus.formats.gamed import Gamed, fetch_gamed, read_gamed
 from paribus.formats.judgments.read import Judgments
@@ -16,12 +17,12 @@ from paribus.result import Result
 
 def load_method(
     *,
-    baseline: str | None = None,
-    control: str | Sequence[str] | None = None,
-    method: str = "shared",
-    length_scale: float | None = None,
-    gamed: TableSource | None = None,
-    slopes: PathLike | None = None,
+    baseline: str | None,
+    control: str | Sequence[str] | None,
+    method: str,
+    length_scale: float | None,
+    gamed: TableSource | None,
+    slopes: PathLike | None,
 ) -> Method:
     """Check the scoring options and read the files that they name."""
     if gamed is not None and method != "alpaca-eval":
@@ -31,8 +32,6 @@ def load_method(
     def load_gamed() -> Gamed:
         if gamed is not None:
             return read_gamed(gamed)
-        from paribus.cache import cache_folder
-
         return fetch_gamed(cache_folder())
 
     saved = None if slopes is None else read_slopes(slopes)

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from paribus.formats.judgments.columns import weighted_mean
+
 # Side 1 is the baseline.
 ANNOTATION_KEYS = {
     "instruction": "prompt",
@@ -15,9 +17,7 @@ ANNOTATION_KEYS = {
 
 def as_annotations(judgments: pl.DataFrame) -> pl.DataFrame:
     """A record per pair. `preference` is 1 plus the candidate's score, averaged over orders."""
-    weight = pl.col("weight").filter(pl.col("score").is_not_null()).sum()
-    preference = 1 + (pl.col("score") * pl.col("weight")).sum() / weight
     dataset = pl.col("category") if "category" in judgments.columns else pl.lit(None, pl.String)
     return judgments.group_by(**ANNOTATION_KEYS, dataset=dataset, maintain_order=True).agg(
-        preference=preference.fill_nan(None)
+        preference=1 + weighted_mean(pl.col("score"))
     )

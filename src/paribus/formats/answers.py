@@ -1,23 +1,20 @@
 """Answer files: native tables, AlpacaEval's model outputs, Arena-Hard and MT-Bench answers."""
 
-import os
 from pathlib import Path
 
 import polars as pl
 
-from paribus.errors import InputError
+from paribus.formats.files import is_path, stem_of
 from paribus.formats.prompts import (
     ID_COLUMNS,
     PROMPT_SCHEMA,
     TEXT_COLUMNS,
-    optional_text,
     prompt_columns,
     read_chats,
     turn_texts,
     with_chats,
 )
 from paribus.formats.table import Table, TableSource, read_table
-from paribus.phrases import listing
 
 ANSWER_SCHEMA = pl.Schema(
     {**PROMPT_SCHEMA, "model": pl.String(), "answer": pl.String(), "cut_off": pl.Boolean()}
@@ -26,7 +23,6 @@ ANSWER_SCHEMA = pl.Schema(
 _ANSWER_COLUMNS = ("answer", "output", "response", "completion")
 _NESTED_COLUMNS = ("choices", "messages")
 _CHAT_TYPE = pl.List(pl.Struct({"role": pl.String, "content": pl.String}))
-_SPREADSHEETS = (".csv", ".tsv", ".txt", ".xlsx", ".xls")
 # What FastChat and Arena-Hard write in place of an answer when the call failed.
 _FAILED_CALL = "$ERROR$"
 
@@ -46,7 +42,7 @@ def answers_in(table: Table, model: str | None = None) -> pl.DataFrame:
     _require_columns(table)
     rows = prompt_columns(table).with_columns(
         model=_models(table, model),
-        cut_off=optional_text(table, ("stop_reason", "finish_reason"))
+        cut_off=table.optional_labels("stop_reason", "finish_reason")
         .is_in(["length", "max_tokens"])
         .fill_null(False),
     )
@@ -78,23 +74,21 @@ def as_saved(answers: pl.DataFrame) -> pl.DataFrame:
 
 
 def _require_columns(table: Table) -> None:
-    found = f"Its columns are: {listing(table.columns)}."
     if table.first_of(*_ANSWER_COLUMNS, *_NESTED_COLUMNS) is None:
-        raise InputError(f"{table.name} has no `answer` column. {found}")
+        raise table.lacks("`answer` column")
     if table.first_of(*TEXT_COLUMNS, *ID_COLUMNS, "messages") is None:
-        raise InputError(f"{table.name} has no `prompt` or `prompt_id` column. {found}")
+        raise table.lacks("`prompt` or `prompt_id` column")
 
 
 def _name_of(source: TableSource) -> str | None:
-    if not isinstance(source, str | os.PathLike):
+    if not is_path(source):
         return None
-    path = Path(source).absolute()
-    stem = Path(path.name.removesuffix(".gz")).stem
-    return path.parent.name if stem == "model_outputs" else stem
+    stem = stem_of(source)
+    return Path(source).absolute().parent.name if stem == "model_outputs" else stem
 
 
 def _models(table: Table, default: str | None) -> pl.Series:
-    models = optional_text(table, ("model", "generator", "model_id"))
+    models = table.optional_labels("model", "generator", "model_id")
     if models.null_count() == table.height and default is not None:
         return models.fill_null(default)
     table.refuse(models.is_null(), "the answer has no `model`.")
@@ -102,12 +96,11 @@ def _models(table: Table, default: str | None) -> pl.Series:
 
 
 def _plain_answers(table: Table, column: str) -> pl.Series:
-    """A null is a failed call. A spreadsheet has no null, so its blank is an empty answer."""
-    answers = table.text(column)
-    if not table.name.lower().removesuffix(".gz").endswith(_SPREADSHEETS):
+    """A null is a failed call. A spreadsheet has no null, so there it takes an `error` to tell."""
+    answers = table.answers(column)
+    if "error" not in table:
         return answers
-    failed = optional_text(table, ["error"]).is_not_null()
-    return answers.zip_with(failed, answers.fill_null(""))
+    return table.text(column).zip_with(table.labels("error").is_not_null(), answers)
 
 
 def _from_choices(table: Table, rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,12 +1,10 @@
 """Prompt files: native tables, AlpacaEval's instructions, Arena-Hard and MT-Bench questions."""
 
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from paribus.errors import InputError
 from paribus.formats.chat import (
     Chat,
     Turn,
@@ -17,8 +15,7 @@ from paribus.formats.chat import (
     parse_chat,
     transcript,
 )
-from paribus.formats.table import PathLike, Table, TableSource, read_table
-from paribus.phrases import listing
+from paribus.formats.table import Table, TableSource, read_table
 
 ID_COLUMNS = ("prompt_id", "uid", "question_id")
 TEXT_COLUMNS = ("prompt", "instruction", "question")
@@ -45,9 +42,7 @@ def read_prompts(source: TableSource) -> pl.DataFrame:
     """
     table = read_table(source, expect=_PROMPT_COLUMNS)
     if table.first_of(*_PROMPT_COLUMNS) is None:
-        raise InputError(
-            f"{table.name} has no `prompt` column. Its columns are: {listing(table.columns)}."
-        )
+        raise table.lacks("`prompt` column")
     prompts = prompt_columns(table, ids=(*ID_COLUMNS, "id"))
     if table.first_of(*TEXT_COLUMNS) is None:
         prompts = _scripted(table, prompts) if "turns" in table else _chats(table, prompts)
@@ -57,33 +52,18 @@ def read_prompts(source: TableSource) -> pl.DataFrame:
     return prompts.select(PROMPT_SCHEMA.names())
 
 
-def questions_beside(path: PathLike) -> Path | None:
-    """The question file that goes with Arena-Hard's or MT-Bench's `model_answer/MODEL.jsonl`."""
-    folder = Path(path).expanduser().absolute().parent
-    questions = folder.parent / "question.jsonl"
-    return questions if folder.name == "model_answer" and questions.is_file() else None
-
-
-def optional_text(table: Table, names: Iterable[str]) -> pl.Series:
-    """The first of these columns, with null for a blank cell or when there is none."""
-    name = table.first_of(*names)
-    if name is None:
-        return pl.repeat(None, table.height, dtype=pl.String, eager=True)
-    return table.labels(name)
-
-
 def prompt_columns(table: Table, ids: Iterable[str] = ID_COLUMNS) -> pl.DataFrame:
     """What each row says of its prompt, with the row's `position` in the table."""
     prompt, messages = _prompt_text(table)
     return pl.DataFrame(
         {
             "position": pl.int_range(table.height, eager=True),
-            "prompt_id": optional_text(table, ids),
+            "prompt_id": table.optional_labels(*ids),
             "turn": [_turn_number(chat) for chat in messages],
             "prompt": prompt,
             "messages": messages,
-            "category": optional_text(table, ("category", "dataset")),
-            "reference": optional_text(table, ("reference",)),
+            "category": table.optional_labels("category", "dataset"),
+            "reference": table.optional_labels("reference"),
         },
         schema={"position": pl.Int64, **PROMPT_SCHEMA},
     )
@@ -135,7 +115,7 @@ def _prompt_text(table: Table) -> tuple[list[str | None], list[str | None]]:
         return list(messages), messages
     text = table.text(column)
     if column == "instruction" and "input" in table:
-        text = (text + "\n\n" + optional_text(table, ("input",))).fill_null(text)
+        text = (text + "\n\n" + table.optional_labels("input")).fill_null(text)
     prompts = text.to_list()
     if text.str.contains(r"^\s*\[").any():
         for position, value in enumerate(table.values(column)):

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -25,6 +25,7 @@ from paribus.formats.containers.sheet import (
     check_size,
     column_key,
 )
+from paribus.formats.files import PathLike, is_path, suffix_of
 from paribus.phrases import listing
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Table",
     "TableSource",
     "column_key",
+    "each_source",
     "read_table",
 ]
 
@@ -43,8 +45,8 @@ class PandasFrame(Protocol):
     def iloc(self) -> Any: ...
 
 
-PathLike = str | os.PathLike[str]
 TableSource = PathLike | pl.DataFrame | pl.LazyFrame | PandasFrame
+# By column: the cells that an earlier file had there, and their text.
 Repeats = dict[str, tuple[list[Any], pl.Series]]
 
 _WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -89,6 +91,12 @@ class Table:
         """Names, ids and keywords: text without outer white space, in one Unicode form."""
         return as_labels(self._cells(column)).alias(column)
 
+    def optional_labels(self, *columns: str) -> pl.Series:
+        """The `labels` of the first of these columns that the table has, or else nulls."""
+        if (column := self.first_of(*columns)) is None:
+            return pl.repeat(None, self.height, dtype=pl.String, eager=True)
+        return self.labels(column)
+
     def ids(self, column: str) -> pl.Series:
         """Like `labels`, but integers stay integers, which group much faster."""
         cells = self._cells(column)
@@ -123,6 +131,11 @@ class Table:
         number = self._sheet.row_numbers[position]
         return InputError(f"{self.name}, {self._sheet.unit} {number}: {cause}")
 
+    def lacks(self, what: str, advice: str = "") -> InputError:
+        """An error about a missing column, which names those that are there."""
+        found = listing(self.columns, 20)
+        return InputError(f"{self.name} has no {what}. It has: {found}. {advice}".rstrip())
+
     def refuse(self, faulty: pl.Series, cause: str, showing: pl.Series | None = None) -> None:
         """Raise for the first row where `faulty` is true. `{}` in `cause` is its `showing`."""
         if faulty.any():
@@ -135,9 +148,7 @@ class Table:
     def _cells(self, column: str) -> Cells:
         key = column_key(column)
         if key not in self.columns:
-            raise InputError(
-                f"{self.name} has no column {column!r}. It has: {listing(self.columns, 20)}."
-            )
+            raise self.lacks(f"column {column!r}")
         if self._keys.count(key) > 1:
             raise InputError(f"{self.name} has more than one column {column!r}. Keep one.")
         try:
@@ -152,7 +163,7 @@ def read_table(source: TableSource, expect: Collection[str] = ()) -> Table:
     `expect` lists column names that may occur. They tell the header from a title above it,
     and the table's sheet from the others.
     """
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the frame"
+    name = os.fspath(source) if is_path(source) else "the frame"
     try:
         sheet = _sheet(source, name, {column_key(column) for column in expect})
     except OSError as error:
@@ -164,8 +175,19 @@ def read_table(source: TableSource, expect: Collection[str] = ()) -> Table:
     return Table(name, sheet)
 
 
+def each_source(given: Iterable[TableSource | Sequence[TableSource]]) -> list[TableSource]:
+    """The sources among arguments that may each be one source or a list of them."""
+    sources: list[TableSource] = []
+    for one in given:
+        if isinstance(one, Sequence) and not isinstance(one, str | bytes):
+            sources += one
+        else:
+            sources.append(one)
+    return sources
+
+
 def _sheet(source: TableSource, name: str, expect: Collection[str]) -> Sheet:
-    if isinstance(source, str | os.PathLike):
+    if is_path(source):
         return _read_file(Path(source).expanduser(), name, expect)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return read_polars(source)
@@ -190,7 +212,7 @@ def _read_file(path: Path, name: str, expect: Collection[str]) -> Sheet:
         from paribus.formats.containers.workbook import read_workbook
 
         return read_workbook(content, expect)
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = suffix_of(path)
     looks_like_json = content[:100].lstrip().startswith((b"[", b"{")) and suffix != ".csv"
     if suffix in (".json", ".jsonl", ".ndjson") or looks_like_json:
         return read_json(content, name, expect)

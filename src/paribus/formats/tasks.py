@@ -1,7 +1,6 @@
 """Task tables, MetaICL's among them, and corpora of unrelated text."""
 
 import ast
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,9 +9,11 @@ import polars as pl
 
 from paribus.errors import InputError
 from paribus.formats.cells import as_labels
+from paribus.formats.files import is_path, read_text
 from paribus.formats.table import Table, TableSource, read_table
 from paribus.phrases import listing
 
+MAX_CORPUS_BYTES = 250_000_000
 _INPUT_COLUMNS = ("input", "text", "sentence")
 _LABEL_COLUMNS = ("output", "label")
 _OPTION_COLUMNS = ("options", "choices")
@@ -50,12 +51,9 @@ def read_task(source: TableSource, fields: Sequence[str] = ("input",)) -> list[E
 
 
 def read_corpus(source: TableSource) -> tuple[str, ...]:
-    """Read the lines of a UTF-8 `.txt` file, or the `input` or `text` column of a table."""
-    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".txt":
-        try:
-            lines = Path(source).expanduser().read_text("utf-8-sig").splitlines()
-        except (OSError, UnicodeDecodeError) as error:
-            raise InputError(f"Cannot read {source} as UTF-8 text: {error}.") from error
+    """Read the lines of a `.txt` file, or the `input` or `text` column of a table."""
+    if is_path(source) and Path(source).suffix.lower() == ".txt":
+        lines = read_text(source, "corpus", MAX_CORPUS_BYTES).splitlines()
     else:
         table = read_table(source, _INPUT_COLUMNS)
         lines = table.text(_input_column(table, "input")).drop_nulls().to_list()
@@ -67,9 +65,9 @@ def read_corpus(source: TableSource) -> tuple[str, ...]:
 def _input_column(table: Table, field: str) -> str:
     column = table.first_of(field, *(_INPUT_COLUMNS if field in _INPUT_COLUMNS else ()))
     if column is None:
-        raise InputError(
-            f"{table.name} has no column for {{{field}}}. It has: {listing(table.columns, 20)}. "
-            "Name the input columns in --template, and double any brace that is only text."
+        raise table.lacks(
+            f"column for {{{field}}}",
+            "Name the input columns in --template, and double any brace that is only text.",
         )
     return column
 

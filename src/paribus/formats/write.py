@@ -10,9 +10,9 @@ import msgspec
 import polars as pl
 
 from paribus.errors import InputError
+from paribus.formats.files import TABLE_SUFFIXES, is_path
 from paribus.formats.table import FORMULA_START, PathLike
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")
 _EXCEL_CELL_LIMIT = 32_767
 _EXCEL_ROW_LIMIT = 1_048_575
 
@@ -38,10 +38,11 @@ def check_table_path(path: PathLike) -> None:
 
 
 def protect_inputs(inputs: Iterable[object], *outputs: PathLike | None) -> None:
-    """Refuse to write over a file that is being read, or to write two things to one file."""
-    taken = {
-        Path(path).expanduser().resolve() for path in inputs if isinstance(path, str | os.PathLike)
-    }
+    """Refuse to write over a file that is being read, or to write two things to one file.
+
+    Inputs that are not paths, such as frames or None, are passed over.
+    """
+    taken = {Path(path).expanduser().resolve() for path in inputs if is_path(path)}
     for path in filter(None, outputs):
         if (target := Path(path).expanduser().resolve()) in taken:
             raise InputError(f"{path} is also an input or another output. Choose another name.")
@@ -88,17 +89,15 @@ def inert(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """Lists and objects become JSON text, since a cell holds one value."""
-    return frame.with_columns(
-        pl.Series(
-            column.name,
-            [None if v is None else msgspec.json.encode(v).decode() for v in column.to_list()],
-            pl.String,
-        )
-        if column.dtype.is_nested()
-        else column.cast(pl.String)
-        for column in frame
-        if column.dtype.is_nested() or column.dtype in (pl.Categorical, pl.Enum)
-    )
+    nested = [_as_json(column) for column in frame if column.dtype.is_nested()]
+    named = [one.cast(pl.String) for one in frame if one.dtype in (pl.Categorical, pl.Enum)]
+    return frame.with_columns(*nested, *named)
+
+
+def _as_json(column: pl.Series) -> pl.Series:
+    cells = column.to_list()
+    texts = [None if cell is None else msgspec.json.encode(cell).decode() for cell in cells]
+    return pl.Series(column.name, texts, pl.String)
 
 
 def _write_workbook(frame: pl.DataFrame, scratch: Path, path: PathLike) -> None:

@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from paribus.errors import InputError
 from paribus.formats.answers import read_answers
-from paribus.formats.prompts import questions_beside, read_prompts
-from paribus.formats.table import PathLike, TableSource
-from paribus.formats.write import TABLE_SUFFIXES
+from paribus.formats.files import is_path, is_table_name
+from paribus.formats.judgments.bench_folder import questions_beside
+from paribus.formats.prompts import read_prompts
+from paribus.formats.table import TableSource
 from paribus.pairwise.judging.keys import prompt_key, text_key
 from paribus.pairwise.judging.matching import with_prompts
 from paribus.phrases import listing
@@ -25,22 +26,12 @@ class _Part(NamedTuple):
     answers: pl.DataFrame
 
 
-def each_source(given: Sequence[Any]) -> list[TableSource]:
-    """The sources among arguments that may each be one source or a list of them."""
-    return [s for one in given for s in (one if isinstance(one, list | tuple) else [one])]
-
-
-def paths_among(*sources: TableSource | None) -> list[PathLike]:
-    """The sources that are not frames."""
-    return [source for source in sources if isinstance(source, str | os.PathLike)]
-
-
 def load_answers(
     source: TableSource, prompts: pl.DataFrame | None, default_name: str | None = None
 ) -> pl.DataFrame:
     """Read answers, taking what they lack from `prompts` or from their folder's question file."""
-    answers = read_answers(source, None if paths_among(source) else default_name)
-    if prompts is None and isinstance(source, str | os.PathLike):
+    answers = read_answers(source, None if is_path(source) else default_name)
+    if prompts is None and is_path(source):
         beside = questions_beside(source)
         prompts = None if beside is None else read_prompts(beside)
     return answers if prompts is None else with_prompts(answers, prompts)
@@ -73,24 +64,24 @@ def _files(sources: Sequence[TableSource]) -> Iterator[TableSource]:
     if not sources:
         raise InputError("Name at least one file of answers.")
     for source in sources:
-        if not isinstance(source, str | os.PathLike) or not Path(source).expanduser().is_dir():
+        if not is_path(source) or not Path(source).expanduser().is_dir():
             yield source
             continue
         inside = sorted(Path(source).expanduser().glob("[!.]*"))
-        tables = [f for f in inside if f.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)]
+        tables = [f for f in inside if is_table_name(f)]
         if not tables:
             raise InputError(f"The folder {source} holds no file of answers.")
         yield from tables
 
 
 def _parts(source: TableSource, prompts: pl.DataFrame | None, default_name: str) -> list[_Part]:
-    label = os.fspath(source) if isinstance(source, str | os.PathLike) else default_name
+    label = os.fspath(source) if is_path(source) else default_name
     by_model = load_answers(source, prompts, default_name).partition_by("model")
     return [_Part(label, answers["model"][0], answers) for answers in by_model]
 
 
 def _baseline(source: TableSource, prompts: pl.DataFrame | None, names: list[str]) -> _Part:
-    if isinstance(source, str | os.PathLike) and not Path(source).expanduser().exists():
+    if is_path(source) and not Path(source).expanduser().exists():
         raise InputError(
             f"The baseline {source} is neither a file nor one of the models: {listing(names)}."
         )

@@ -11,7 +11,7 @@ from paribus.api.calls import Calls
 from paribus.api.judging.overwrite import earlier_output, other_content
 from paribus.errors import CallsStoppedError, InputError
 from paribus.formats.answers import answers_in, as_saved
-from paribus.formats.prompts import PROMPT_SCHEMA, optional_text, read_prompts
+from paribus.formats.prompts import PROMPT_SCHEMA, read_prompts
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.write import check_table_path, write_table
 from paribus.models.ask import collect
@@ -145,7 +145,7 @@ def _resume(rows: pl.DataFrame, out: PathLike) -> pl.DataFrame:
     keys = ["prompt_id", "turn", "text", "model", "setup"]
     earlier = answers_in(table).with_columns(
         text=prompt_key(),
-        **{name: optional_text(table, [name]) for name in ("stop_reason", "served_model", "setup")},
+        **{name: table.optional_labels(name) for name in ("stop_reason", "served_model", "setup")},
     )
     keyed = rows.with_columns(text=prompt_key())
     if earlier.join(keyed, on=keys, how="anti", nulls_equal=True).height:

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from paribus.api.calls import Calls
 from paribus.api.judging.names import split_name
 from paribus.errors import InputError
-from paribus.formats.containers.decoding import decode
-from paribus.formats.containers.sheet import UnreadableError
+from paribus.formats.files import read_text
 from paribus.formats.table import PathLike
 from paribus.models.ask import collect
 from paribus.models.protocol import Model, Score
@@ -25,13 +23,13 @@ MAX_TEMPLATE_BYTES = 1_000_000
 
 def judge_options(
     *,
-    verdicts: str = "auto",
-    judge_template: PathLike | None = None,
-    judge_system: PathLike | None = None,
-    labels: str | Sequence[str] | None = None,
-    thinking: str = "strip",
+    verdicts: str,
+    judge_template: PathLike | None,
+    judge_system: PathLike | None,
+    labels: str | Sequence[str] | None,
+    thinking: str,
     orders: str = "both",
-    sampling: Sampling | None = None,
+    sampling: Sampling,
 ) -> JudgeOptions:
     """Check the judge's options as the public functions take them, and read its files."""
     return JudgeOptions(
@@ -41,7 +39,7 @@ def judge_options(
         labels=None if labels is None else _labels(labels),
         orders=orders,
         thinking=thinking,
-        sampling=sampling or Sampling(),
+        sampling=sampling,
     )
 
 
@@ -86,12 +84,4 @@ def _read_prompt(path: PathLike | None) -> str | None:
     name = os.fspath(path)
     if name.lower().endswith((".yaml", ".yml")):
         raise InputError(f"{name} is a configuration file. Put the prompt alone in a text file.")
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            content = file.read(MAX_TEMPLATE_BYTES + 1)
-        if not content.strip() or len(content) > MAX_TEMPLATE_BYTES:
-            raise UnreadableError(f"a judge prompt has from 1 to {MAX_TEMPLATE_BYTES:,} bytes")
-        return decode(content, name).replace("\r\n", "\n").strip()
-    except (OSError, UnreadableError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"Cannot read the judge prompt file {name[:200]!r}: {cause}.") from error
+    return read_text(path, "judge prompt file", MAX_TEMPLATE_BYTES).strip()

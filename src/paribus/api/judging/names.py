@@ -3,7 +3,7 @@
 import os
 
 from paribus.errors import InputError
-from paribus.formats.write import TABLE_SUFFIXES
+from paribus.formats.files import is_table_name
 from paribus.models.spec import is_spec
 
 
@@ -21,8 +21,7 @@ def split_name(text: str) -> tuple[str | None, str]:
 
 def is_file_name(text: str) -> bool:
     """Whether `text` is meant as a file, so that a mistyped spec gets a spec's error."""
-    has_suffix = text.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES)
-    return not is_spec(text) and (has_suffix or _exists(text))
+    return not is_spec(text) and (is_table_name(text) or _exists(text))
 
 
 def _exists(text: str) -> bool:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from paribus.formats.judgments.columns import model_names, start
+from paribus.formats.files import stem_of
+from paribus.formats.judgments.columns import model_names, row_origins
 from paribus.formats.table import Repeats, Table
 from paribus.phrases import listing
 
@@ -22,7 +23,7 @@ def read_annotations(table: Table, earlier: Repeats, *, replies: bool) -> pl.Dat
     cause = "preference is {}, but runs from 1 (output_1 wins) to 2 (output_2 wins)."
     table.refuse(pl.Series(np.abs(score - 0.5) > 0.5 + _ROUNDING), cause, preference)
     optional = {"category": "dataset", "judge": "annotator"}
-    rows = start(table).with_columns(
+    rows = row_origins(table).with_columns(
         model_a=_generator(table, "generator_2", _name_from_path(table.name)),
         model_b=_generator(table, "generator_1", "baseline"),
         score=pl.Series(score.clip(0, 1), nan_to_null=True),
@@ -44,7 +45,7 @@ def _generator(table: Table, column: str, default: str) -> pl.Series | pl.Expr:
 def _name_from_path(source: str) -> str:
     """`MODEL.annotations.json`, or `MODEL/[ANNOTATOR/]annotations.json`."""
     path = Path(source).absolute()
-    name = Path(path.name.removesuffix(".gz")).stem.removesuffix("annotations").rstrip("._-")
+    name = stem_of(path).removesuffix("annotations").rstrip("._-")
     return name or next((p.name for p in path.parents if "alpaca_eval_" not in p.name), source)
 
 

@@ -6,12 +6,11 @@ from typing import Any
 import polars as pl
 
 from paribus.errors import InputError
-from paribus.formats.judgments.answer_files import BenchFolder, model_of
-from paribus.formats.judgments.columns import model_names, start
+from paribus.formats.judgments.bench_folder import BenchFolder, model_of
+from paribus.formats.judgments.columns import STRONG_WEIGHT, model_names, row_origins
 from paribus.formats.table import Table
 from paribus.phrases import listing
 
-_STRONG_WEIGHT = 3.0
 _FIRST_BASELINE = "gpt-4-0314"
 # The score of the answer shown as A.
 _VERDICTS = {
@@ -21,23 +20,24 @@ _VERDICTS = {
 }
 _GAME_SCHEMA = {
     "position": pl.Int64,
+    "shown_first": pl.String,
     "score": pl.Float64,
     "weight": pl.Float64,
-    "shown_first": pl.String,
     "reply": pl.String,
 }
 
 
 def read_games(
-    table: Table, folder: BenchFolder, baseline: str | None, remarks: list[str]
-) -> pl.DataFrame:
+    table: Table, folder: BenchFolder, baseline: str | None
+) -> tuple[pl.DataFrame, list[str]]:
     """A row per game. `baseline` is used only where the files do not tell, which is remarked."""
-    records = start(table).with_columns(
+    records = row_origins(table).with_columns(
         model_a=model_names(table, "model"),
         prompt_id=table.labels("uid" if "uid" in table else "question_id"),
         turn=pl.lit(1, pl.Int64),
         **{name: table.labels(name) for name in ("judge", "category") if name in table},
     )
+    remarks = []
     if "baseline" in table:
         records = records.with_columns(model_b=model_names(table, "baseline"))
     else:
@@ -48,7 +48,7 @@ def read_games(
             "If that is wrong, put the right one's answers in model_answer and pass --baseline."
         )
     games = pl.DataFrame(_games(table), schema=_GAME_SCHEMA, orient="row")
-    return folder.attach(records)[games["position"]].hstack(games.drop("position"))
+    return folder.attach(records)[games["position"]].hstack(games.drop("position")), remarks
 
 
 def _games(table: Table) -> list[tuple[Any, ...]]:
@@ -59,15 +59,20 @@ def _games(table: Table) -> list[tuple[Any, ...]]:
             raise table.error(position, "games is not a list of one or two objects with a score.")
         # The first game shows the baseline as A, and the second the candidate.
         for first, game in zip("ba", games or [None], strict=False):
-            label = str((game or {}).get("score")).strip("[] ").upper()
-            score = _VERDICTS.get(label)
-            if score is not None and first == "b":
-                score = 1 - score
-            weight = _STRONG_WEIGHT if score is not None and len(label) == 4 else 1.0
-            reply = (game or {}).get("judgment")
-            reply = reply.get("answer") if isinstance(reply, dict) else reply
-            rows.append((position, score, weight, first, reply if isinstance(reply, str) else None))
+            rows.append((position, first, *_game(game or {}, first)))
     return rows
+
+
+def _game(game: dict[str, Any], shown_first: str) -> tuple[float | None, float, str | None]:
+    """The candidate's score, its weight, and the judge's reply."""
+    reply = game.get("judgment")
+    reply = reply.get("answer") if isinstance(reply, dict) else reply
+    reply = reply if isinstance(reply, str) else None
+    label = str(game.get("score")).strip("[] ").upper()
+    if (score := _VERDICTS.get(label)) is None:
+        return None, 1.0, reply
+    weight = STRONG_WEIGHT if ">>" in label or "<<" in label else 1.0
+    return score if shown_first == "a" else 1 - score, weight, reply
 
 
 def _unrecorded_baseline(

@@ -35,14 +35,14 @@ def split_reused_ids(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
 
 def namesake_remarks(rows: pl.DataFrame) -> list[str]:
     """Name any model that gives a prompt different answers in different files."""
-    prompt = [name for name in ("prompt_id", "prompt") if name in rows][:1]
-    answer = [name for name in ("answer_a", "length_a") if name in rows][:1]
-    if not (prompt and answer) or rows["source"].n_unique() < 2:
+    prompt = next((name for name in ("prompt_id", "prompt") if name in rows), None)
+    answer = next((name for name in ("answer_a", "length_a") if name in rows), None)
+    if prompt is None or answer is None or rows["source"].n_unique() < 2:
         return []
     in_several = rows.filter(pl.col("source").n_unique().over("model_a") > 1)
-    keys = ["model_a", *prompt, *({"turn"} & set(rows.columns))]
-    by_file = in_several.drop_nulls([*prompt, *answer]).unique([*keys, "source"], keep="first")
-    clashing = by_file.filter(pl.col(answer[0]).n_unique().over(keys) > 1)
+    keys = [name for name in ("model_a", prompt, "turn") if name in rows]
+    by_file = in_several.drop_nulls([prompt, answer]).unique([*keys, "source"], keep="first")
+    clashing = by_file.filter(pl.col(answer).n_unique().over(keys) > 1)
     if clashing.is_empty():
         return []
     return [

@@ -8,6 +8,8 @@ from paribus.formats.table import Table
 MARKDOWN_COUNTS = ("headers", "lists", "bold")
 FEATURES = ("length", *MARKDOWN_COUNTS)
 
+# Arena-Hard counts "much better" three times.
+STRONG_WEIGHT = 3.0
 # Only the first three are always there. `source` and `row` say where a row was read.
 JUDGMENT_COLUMNS = (
     *("model_a", "model_b", "score", "prompt_id", "turn", "prompt", "category"),
@@ -17,19 +19,31 @@ JUDGMENT_COLUMNS = (
 )
 
 
-def start(table: Table) -> pl.DataFrame:
+def models_in(judgments: pl.DataFrame) -> list[str]:
+    """The name of every model, sorted."""
+    return sorted({*judgments["model_a"].unique(), *judgments["model_b"].unique()})
+
+
+def weighted_mean(score: pl.Expr) -> pl.Expr:
+    """The mean by `weight` of the scores that are known; null if none is."""
+    weight = pl.col("weight")
+    return ((score * weight).sum() / weight.filter(score.is_not_null()).sum()).fill_nan(None)
+
+
+def row_origins(table: Table) -> pl.DataFrame:
     """A frame that knows where each of the table's rows came from."""
     source = pl.Series([table.name], dtype=pl.Categorical).new_from_index(0, table.height)
     return pl.DataFrame({"row": table.row_numbers(), "source": source})
 
 
 def model_names(table: Table, column: str) -> pl.Series:
+    """A column that names a model in every row."""
     names = table.labels(column)
     table.refuse(names.is_null(), f"{column} is empty. Name the model, or delete the row.")
     return names
 
 
-def keywords(
+def look_up(
     table: Table, words: pl.Series, meanings: dict[str, object], like: pl.DataType
 ) -> pl.Series:
     """Look each word up in `meanings`, whatever its case. An unknown one is an error."""
@@ -45,7 +59,7 @@ def keywords(
     return values.gather(words.cast(pl.Enum(distinct)).to_physical()).alias(words.name)
 
 
-def spoken(table: Table, column: str, role: str) -> pl.Series:
+def said_by(table: Table, column: str, role: str) -> pl.Series:
     """All that one role says in each row's conversation."""
     texts: list[str | None] = []
     for position, messages in enumerate(table.values(column)):

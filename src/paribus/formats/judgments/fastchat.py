@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from paribus.formats.judgments.answer_files import BenchFolder
-from paribus.formats.judgments.columns import keywords, model_names, start
+from paribus.formats.judgments.bench_folder import BenchFolder
+from paribus.formats.judgments.columns import look_up, model_names, row_origins
 from paribus.formats.table import Table
 
 _WINNERS: dict[str, object] = {"model_1": 1.0, "model_2": 0.0, "tie": 0.5, "error": None}
@@ -11,7 +11,7 @@ _WINNERS: dict[str, object] = {"model_1": 1.0, "model_2": 0.0, "tie": 0.5, "erro
 
 def read_pairs(table: Table, folder: BenchFolder) -> pl.DataFrame:
     turn = table.numbers("turn").fill_null(1) if "turn" in table else pl.lit(1)
-    pairs = start(table).with_columns(
+    pairs = row_origins(table).with_columns(
         model_a=model_names(table, "model_1"),
         model_b=model_names(table, "model_2"),
         prompt_id=table.labels("question_id"),
@@ -26,7 +26,7 @@ def read_pairs(table: Table, folder: BenchFolder) -> pl.DataFrame:
     was_shown = table.numbers("m1_score").is_null() if "m1_score" in table else pl.lit(True)
     games = [
         pairs.with_columns(
-            score=keywords(table, table.labels(f"{game}_winner"), _WINNERS, pl.Float64()),
+            score=look_up(table, table.labels(f"{game}_winner"), _WINNERS, pl.Float64()),
             shown_first=pl.when(was_shown).then(pl.lit(first)),
             reply=table.text(reply) if (reply := f"{game}_judgment") in table else None,
         )

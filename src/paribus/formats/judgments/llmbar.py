@@ -5,14 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
-from paribus.formats.judgments.columns import keywords, start
+from paribus.formats.judgments.columns import look_up, row_origins
 from paribus.formats.table import Table
 
 _WINNERS: dict[str, object] = {"1": 1.0, "2": 0.0}
 
 
 def read_labels(table: Table) -> pl.DataFrame:
-    pairs = start(table).with_columns(
+    pairs = row_origins(table).with_columns(
         model_a=pl.lit("output_1"),
         model_b=pl.lit("output_2"),
         prompt=table.text("input"),
@@ -24,7 +24,7 @@ def read_labels(table: Table) -> pl.DataFrame:
     ids = [sha256(repr(text).encode()).hexdigest()[:12] for text in texts]
     pairs = pairs.with_columns(prompt_id=pl.Series(ids))
     if "results" not in table:
-        gold = keywords(table, table.labels("label"), _WINNERS, pl.Float64())
+        gold = look_up(table, table.labels("label"), _WINNERS, pl.Float64())
         return pairs.with_columns(score=gold, judge=pl.lit("gold"))
     # Result files name no judge.
     pairs = pairs.with_columns(judge=pl.lit(Path(table.name).stem.split(".")[-1]))

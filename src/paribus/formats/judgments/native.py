@@ -7,10 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from paribus.errors import InputError
-from paribus.formats.judgments.columns import FEATURES, keywords, model_names, spoken, start
+from paribus.formats.judgments.columns import FEATURES, look_up, model_names, row_origins, said_by
 from paribus.formats.table import Table
-from paribus.phrases import listing
 
 _WINNERS: dict[str, object] = {
     "model_a": 1.0,
@@ -48,7 +46,7 @@ _METADATA_COUNTS = {
 def read_native(table: Table, *, replies: bool, unjudged: bool) -> pl.DataFrame:
     """With `unjudged`, a table of pairs may have no verdicts."""
     first, second = ("model_a", "model_b") if "model_a" in table else ("left", "right")
-    rows = start(table).with_columns(
+    rows = row_origins(table).with_columns(
         model_a=model_names(table, first), model_b=model_names(table, second)
     )
     no_verdicts = unjudged and table.first_of("score", "winner") is None
@@ -62,9 +60,7 @@ def read_native(table: Table, *, replies: bool, unjudged: bool) -> pl.DataFrame:
 def _scores(table: Table, rows: pl.DataFrame) -> pl.Series:
     if "score" not in table:
         if "winner" not in table:
-            raise InputError(
-                f"{table.name} has no `score` or `winner` column. It has: {listing(table.columns)}."
-            )
+            raise table.lacks("`score` or `winner` column")
         return _winners(table, rows)
     scores = table.numbers("score")
     cause = "score is {}, but it is the chance that model_a wins, from 0 to 1."
@@ -86,7 +82,7 @@ def _winners(table: Table, rows: pl.DataFrame) -> pl.Series:
     winner = table.labels("winner")
     is_a, is_b = winner == rows["model_a"], winner == rows["model_b"]
     named = (is_a | is_b).fill_null(False)
-    by_keyword = keywords(table, winner.set(named, None), _WINNERS, pl.Float64())
+    by_keyword = look_up(table, winner.set(named, None), _WINNERS, pl.Float64())
     by_name = is_a.cast(pl.Float64)
     cause = (
         "winner is {}, which is one side's keyword and the other's name. Use model_a or model_b."
@@ -106,11 +102,11 @@ def _context(table: Table) -> dict[str, pl.Series]:
         name = "prompt_id" if "model_x" in table else "prompt"
         columns[name] = table.text(column)
     elif "conversation_a" in table:
-        columns["prompt"] = spoken(table, "conversation_a", "user")
+        columns["prompt"] = said_by(table, "conversation_a", "user")
     if "turn" in table:
         columns["turn"] = table.numbers("turn").cast(pl.Int64, strict=False)
     if "shown_first" in table:
-        columns["shown_first"] = keywords(table, table.labels("shown_first"), _SIDES, pl.String())
+        columns["shown_first"] = look_up(table, table.labels("shown_first"), _SIDES, pl.String())
     if "weight" in table:
         weights = table.numbers("weight").fill_null(1.0)
         table.refuse(weights < 0, "weight is {}, but cannot be negative.", weights)
@@ -124,9 +120,9 @@ def _style(table: Table) -> dict[str, pl.Series]:
         if column := table.first_of(f"answer_{side}", f"response_{side}"):
             columns[f"answer_{side}"] = _answers(table, column)
         elif f"conversation_{side}" in table:
-            columns[f"answer_{side}"] = spoken(table, f"conversation_{side}", "assistant")
+            columns[f"answer_{side}"] = said_by(table, f"conversation_{side}", "assistant")
         if (name := f"cut_off_{side}") in table:
-            columns[name] = keywords(table, table.labels(name), _BOOLEANS, pl.Boolean())
+            columns[name] = look_up(table, table.labels(name), _BOOLEANS, pl.Boolean())
         for name in (f"{count}_{side}" for count in FEATURES):
             if name in table:
                 counts = columns[name] = table.numbers(name, counts=True)
@@ -139,7 +135,7 @@ def _answers(table: Table, column: str) -> pl.Series:
     if text.null_count() == table.height:
         return text
     if text.drop_nulls().str.contains(r'^\[\s*\{.*"role"').all():
-        return spoken(table, column, "assistant")
+        return said_by(table, column, "assistant")
     return table.answers(column)
 
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import polars as pl
 
 from paribus.errors import InputError
+from paribus.formats.files import is_path, is_table_name
 from paribus.formats.judgments import alpaca_eval, arena_hard, fastchat, llmbar, native
-from paribus.formats.judgments.answer_files import BenchFolder
+from paribus.formats.judgments.bench_folder import BenchFolder
 from paribus.formats.judgments.clashes import namesake_remarks, split_reused_ids
 from paribus.formats.judgments.columns import JUDGMENT_COLUMNS
-from paribus.formats.table import Repeats, Table, TableSource, read_table
+from paribus.formats.table import Repeats, Table, TableSource, each_source, read_table
 from paribus.phrases import counted, listing
 
 Sources = TableSource | Sequence[TableSource]
@@ -27,7 +28,6 @@ _MARKS = {
     "llmbar": [{"input", "output_1", "output_2", "label"}],
 }
 _EXPECTED = {name for marks in _MARKS.values() for mark in marks for name in mark} | {"score"}
-_SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 # Hidden files, Excel's lock files, answers, and AlpacaEval's cache of the same verdicts.
 _IGNORED_PREFIXES = (".", "~$", "model_answer", "model_outputs", "annotations_seed")
 
@@ -68,7 +68,9 @@ def read_judgments(
                 annotations.append(alpaca_eval.read_annotations(table, repeats, replies=replies))
             case "arena-hard":
                 folder = folder_at(BenchFolder.root_of(table.name))
-                frames.append(arena_hard.read_games(table, folder, baseline, remarks))
+                games, assumed = arena_hard.read_games(table, folder, baseline)
+                frames.append(games)
+                remarks += assumed
             case "fastchat":
                 folder = folder_at(BenchFolder.root_of(table.name))
                 frames.append(fastchat.read_pairs(table, folder))
@@ -121,8 +123,8 @@ def _unrecognised(table: Table) -> InputError:
 def _each_table(sources: Sequence[Sources]) -> Iterator[tuple[TableSource, bool]]:
     """Each frame and file once, and whether it was found in a folder."""
     seen: set[str] = set()
-    for source in _flattened(sources):
-        if not isinstance(source, str | os.PathLike):
+    for source in each_source(sources):
+        if not is_path(source):
             yield source, False
             continue
         path = Path(source).expanduser()
@@ -132,18 +134,9 @@ def _each_table(sources: Sequence[Sources]) -> Iterator[tuple[TableSource, bool]
                 yield file, file != path
 
 
-def _flattened(sources: Sequence[Sources]) -> Iterator[TableSource]:
-    for source in sources:
-        if isinstance(source, Sequence) and not isinstance(source, str | bytes):
-            yield from source
-        else:
-            yield source
-
-
 def _files_below(folder: Path) -> Iterator[Path]:
     for parent, folders, files in os.walk(folder, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith(_IGNORED_PREFIXES))
         for name in sorted(files):
-            suffix = Path(name.lower().removesuffix(".gz")).suffix
-            if suffix in _SUFFIXES and not name.startswith(_IGNORED_PREFIXES):
+            if is_table_name(name) and not name.startswith(_IGNORED_PREFIXES):
                 yield Path(parent, name)

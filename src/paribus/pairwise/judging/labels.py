@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-# Arena-Hard counts "much better" three times.
-STRONG_WEIGHT = 3.0
+from paribus.formats.judgments.columns import STRONG_WEIGHT
 
 _TIES = ("TIE", "C", "DRAW", "EQUAL", "A=B", "B=A")
 _TITLE = re.compile(r"^(?:answer|assistant|response)(?=[AB]$)", re.IGNORECASE)

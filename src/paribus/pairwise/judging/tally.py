@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from paribus.formats.judgments.columns import weighted_mean
 from paribus.pairwise.judging.judge import CALL_FAILED
 from paribus.phrases import counted
 
@@ -17,18 +18,14 @@ def summarise(judgments: pl.DataFrame) -> pl.DataFrame:
     verdict been a loss, or a win.
     """
 
-    def mean(score: pl.Expr) -> pl.Expr:
-        weight = pl.col("weight").filter(score.is_not_null()).sum()
-        return ((score * pl.col("weight")).sum() / weight).fill_nan(None)
-
     score = pl.col("score")
     return judgments.group_by("judge", "model_a", "model_b", maintain_order=True).agg(
         prompts=_prompt(judgments).n_unique(),
         calls=_CALLED.sum(),
         failed=_FAILED.sum(),
-        win_rate=mean(score),
-        win_rate_min=mean(score.fill_null(0)),
-        win_rate_max=mean(score.fill_null(1)),
+        win_rate=weighted_mean(score),
+        win_rate_min=weighted_mean(score.fill_null(0)),
+        win_rate_max=weighted_mean(score.fill_null(1)),
     )
 
 

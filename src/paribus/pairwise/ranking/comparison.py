@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from paribus.errors import InputError
+from paribus.formats.judgments.columns import models_in
 from paribus.options import require_choice, require_points
 from paribus.pairwise.pairs import by_judge, common_opponent, involves, is_scored, prompt_clusters
 from paribus.pairwise.ranking.board import build_board
@@ -60,7 +61,7 @@ def compare_models(
     boards, rows, remarks, reading, verdicts = [], [], [], [], []
     if absent := [name for name in by_judge(judgments, judge) if name not in judges]:
         remarks.append(f"Left out the judges that saw only one of the two: {listing(absent)}.")
-    models = {*judgments["model_a"].unique(), *judgments["model_b"].unique()}
+    models = models_in(judgments)
     if gate.bar is not None and len(models) == 2 and method.name == "shared":
         # The guards against gaming watch the candidate, which in a gate is a.
         method = replace(method, baseline=method.baseline or b)
@@ -97,7 +98,7 @@ def compare_models(
 def _judges_of_both(
     judgments: pl.DataFrame, a: str, b: str, only: str | None
 ) -> dict[str, pl.DataFrame]:
-    models = sorted({*judgments["model_a"].unique(), *judgments["model_b"].unique()})
+    models = models_in(judgments)
     for model in (a, b):
         require_choice(model, models, "model")
     judges = {

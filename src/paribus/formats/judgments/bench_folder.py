@@ -6,9 +6,12 @@ from pathlib import Path
 import polars as pl
 
 from paribus.formats.answers import read_answers
+from paribus.formats.judgments.columns import models_in
 from paribus.formats.prompts import read_prompts
+from paribus.formats.table import PathLike
 
 _ANSWER_FOLDER = "model_answer"
+_QUESTION_FILE = "question.jsonl"
 _KEYS = ["prompt_id", "turn"]
 
 
@@ -22,9 +25,9 @@ class BenchFolder:
     @staticmethod
     def root_of(source: str) -> Path | None:
         """The nearest such folder above a judgment file."""
-        folders = Path(source).expanduser().absolute().parents[:3]
-        is_file = Path(source).expanduser().is_file()
-        return next((f for f in folders if is_file and (f / _ANSWER_FOLDER).is_dir()), None)
+        file = Path(source).expanduser().absolute()
+        above = file.parents[:3] if file.is_file() else ()
+        return next((folder for folder in above if (folder / _ANSWER_FOLDER).is_dir()), None)
 
     @cached_property
     def answer_files(self) -> dict[str, Path]:
@@ -33,8 +36,7 @@ class BenchFolder:
 
     def attach(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Add both answers, and the question with its category, to judgments that have ids."""
-        models = {*rows["model_a"].unique(), *rows["model_b"].unique()}
-        known = [self._answers_of(model) for model in models if self._file_of(model)]
+        known = [self._answers_of(model) for model in models_in(rows) if self._file_of(model)]
         if known:
             answers = pl.concat(known)
             for side in "ab":
@@ -59,10 +61,17 @@ class BenchFolder:
 
     @cached_property
     def _questions(self) -> pl.DataFrame | None:
-        if self._root is None or not (file := self._root / "question.jsonl").is_file():
+        if self._root is None or not (file := self._root / _QUESTION_FILE).is_file():
             return None
         return read_prompts(file).unique(_KEYS).select(*_KEYS, "prompt", "category")
 
 
 def model_of(file: Path) -> str:
     return file.name.removesuffix(".gz").removesuffix(".jsonl")
+
+
+def questions_beside(answers: PathLike) -> Path | None:
+    """The question file that goes with such a folder's `model_answer/MODEL.jsonl`."""
+    folder = Path(answers).expanduser().absolute().parent
+    questions = folder.parent / _QUESTION_FILE
+    return questions if folder.name == _ANSWER_FOLDER and questions.is_file() else None
