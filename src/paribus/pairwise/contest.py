@@ -1,5 +1,6 @@
 """One judge's verdicts as arrays, checked and ready for an estimator."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -136,11 +137,20 @@ def _floats(rows: pl.DataFrame, name: str) -> Floats:
     return rows[name].cast(pl.Float64).to_numpy()
 
 
+def weight_unit(rows: pl.DataFrame) -> float:
+    """What a contest's weights are divided by, since their squares could overflow.
+
+    It is a power of two, so that the division rounds nothing.
+    """
+    if "weight" not in rows:
+        return 1.0
+    return math.ldexp(0.5, math.frexp(_floats(rows, "weight").max())[1])
+
+
 def _weights(rows: pl.DataFrame) -> Floats:
     if "weight" not in rows:
         return np.broadcast_to(1.0, rows.height)
-    weights = _floats(rows, "weight")
-    return np.asarray(weights / weights.max())  # Variances square them, which could overflow.
+    return _floats(rows, "weight") / weight_unit(rows)
 
 
 def _gaps(rows: pl.DataFrame, features: Sequence[str], *, has_hubs: bool) -> Floats:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import polars as pl
 
-from paribus.pairwise.contest import Contest
+from paribus.pairwise.contest import Contest, weight_unit
 from paribus.pairwise.ranking import flags
 from paribus.pairwise.ranking.constant import is_constant
 from paribus.pairwise.ranking.method import Scored
@@ -27,7 +27,6 @@ def build_board(scored: Scored) -> pl.DataFrame:
     tied = np.zeros(games.players, dtype=bool)
     tied[order[:-1]] = rates.difference(order[:-1], order[1:])[0] <= 0
     own_slopes = np.nan if estimate.own_slopes is None else estimate.own_slopes
-    largest_weight = contest.column("weight").max() if "weight" in contest.rows else 1
     board = pl.DataFrame(
         {
             "model": contest.models,
@@ -45,7 +44,7 @@ def build_board(scored: Scored) -> pl.DataFrame:
             "verdicts": games.played.astype(int),
             "stubs": flags.stub_counts(contest).astype(int),
             "cut_off": flags.cut_off_counts(contest).astype(int),
-            "weight": games.total_weight * largest_weight,
+            "weight": games.total_weight * weight_unit(contest.rows),
             "fitted": rates.fitted,
             "is_constant": is_constant(contest),
             "has_stubs": flags.has_notable_stubs(contest),
