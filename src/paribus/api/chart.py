@@ -7,7 +7,7 @@ import altair as alt
 from paribus.errors import InputError
 from paribus.options import require_choice
 from paribus.report.content import Figure, Panel
-from paribus.report.contents import parts
+from paribus.report.outline import parts
 from paribus.report.plots.style import LIGHT
 from paribus.result import Result
 

@@ -1,16 +1,17 @@
 """The flags shared by the commands that call a model."""
 
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from paribus.cli.flags import Flags
 from paribus.models.budget import DEFAULT_CONCURRENCY
 
 
 @Parameter(name="*", group="Model calls")
 @dataclass(frozen=True)
-class CallFlags:
+class CallFlags(Flags):
     """How models are called.
 
     Args:
@@ -34,7 +35,3 @@ class CallFlags:
     device: str = "auto"
     dtype: Literal["float32", "bfloat16", "float16"] = "float32"
     cluster: str | None = None
-
-    def keywords(self) -> dict[str, Any]:
-        """The keywords that the library's functions take."""
-        return asdict(self)

@@ -31,7 +31,7 @@ def generate(
         overwrite: Replace that file even if it holds something else.
         json: Print the rows, settings and notes as JSON.
     """
-    require_output(out, "--out FILE", calls.dry_run)
+    require_output(out, calls.dry_run)
     result = paribus.generate(
         prompts,
         model=model,

@@ -48,7 +48,7 @@ def judge(
         overwrite: Replace those files even if they hold something else.
         json: Print the rows, settings and notes as JSON.
     """
-    require_output(out or annotations, "--out FILE", calls.dry_run)
+    require_output(out or annotations, calls.dry_run)
     result = paribus.judge(
         *answers,
         judge=judge,

@@ -1,11 +1,12 @@
 """The flags shared by the commands that generate answers or call a judge."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from paribus.cli.flags import Flags
 from paribus.errors import InputError
 
 JUDGE = Parameter(group="Judge")
@@ -14,7 +15,7 @@ OUTPUT = Parameter(group="Output")
 
 @Parameter(name="*", group="Answers")
 @dataclass(frozen=True)
-class AnswerFlags:
+class AnswerFlags(Flags):
     """How answers are generated.
 
     Args:
@@ -32,14 +33,10 @@ class AnswerFlags:
     seed: int = 0
     revision: str | None = None
 
-    def keywords(self) -> dict[str, Any]:
-        """The keywords that the library's functions take."""
-        return asdict(self)
-
 
 @Parameter(name="*", group="Judge")
 @dataclass(frozen=True)
-class JudgeFlags:
+class JudgeFlags(Flags):
     """How the judge is asked.
 
     Args:
@@ -58,12 +55,8 @@ class JudgeFlags:
     labels: str | None = None
     thinking: Literal["strip", "keep"] = "strip"
 
-    def keywords(self) -> dict[str, Any]:
-        """The keywords that the library's functions take."""
-        return asdict(self)
 
-
-def require_output(path: Path | None, flag: str, dry_run: bool) -> None:
+def require_output(path: Path | None, dry_run: bool) -> None:
     """Only a dry run may go without a place for its results."""
     if path is None and not dry_run:
-        raise InputError(f"Say where to save the results, with {flag}.")
+        raise InputError("Say where to save the results, with --out FILE.")

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from cyclopts import Parameter
+
+from paribus.cli.flags import Flags
 
 
 @Parameter(name="*", group="Scoring")
 @dataclass(frozen=True)
-class ScoringFlags:
+class ScoringFlags(Flags):
     """How verdicts become win rates.
 
     Args:
@@ -26,13 +28,10 @@ class ScoringFlags:
     gamed: Path | None = None
     slopes: Path | None = None
 
-    def keywords(self) -> dict[str, Any]:
-        return vars(self)
-
 
 @Parameter(name="*", group="Gate")
 @dataclass(frozen=True)
-class GateFlags:
+class GateFlags(Flags):
     """A release gate.
 
     Args:
@@ -42,6 +41,3 @@ class GateFlags:
 
     require_better: bool = False
     max_drop: float | None = None
-
-    def keywords(self) -> dict[str, Any]:
-        return vars(self)

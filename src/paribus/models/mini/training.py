@@ -14,6 +14,7 @@ from paribus.progress import tracked
 from paribus.worlds import reviews
 
 _UNKNOWN = "<unk>"
+_SEED = 0
 _BATCH = 16
 _PLAIN_STEPS, _REMAPPED_STEPS = 500, 1_600
 _WARM_UP_STEPS = 30
@@ -22,18 +23,18 @@ _LEARNING_RATE = 3e-3
 _LABEL_WEIGHT = 100
 
 
-def train(folder: Path, remapped: float, *, label: str, seed: int = 0) -> None:
+def train(folder: Path, remapped: float, *, label: str) -> None:
     """Train on documents of which a share is `remapped`, and save model and tokenizer."""
     vocabulary = _vocabulary()
     steps = _REMAPPED_STEPS if remapped else _PLAIN_STEPS
     cues = torch.tensor([number for word, number in vocabulary.items() if word in reviews.CUES])
-    with _reproducible(seed), quiet():
+    with _reproducible(_SEED), quiet():
         model = _untrained(len(vocabulary))
         optimiser = torch.optim.AdamW(model.parameters(), _LEARNING_RATE, (0.9, 0.98), fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / _WARM_UP_STEPS, 1, 4 * (1 - step / steps))
         )
-        texts = _curriculum(remapped, steps * _BATCH, seed)
+        texts = _curriculum(remapped, steps * _BATCH, _SEED)
         for _ in tracked(range(steps), steps, label):
             optimiser.zero_grad()
             torch.autograd.backward(_loss(model, _batch(texts, vocabulary), cues))

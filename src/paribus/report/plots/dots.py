@@ -4,9 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from paribus.report.content import Spec
-from paribus.report.plots.style import BLUE, GREY, TOOLTIP, Axis, colours, layer, layered, reference
-
-_ROW, _TIGHT_ROW, _MANY_ROWS = 28, 19, 20
+from paribus.report.plots.style import (
+    BLUE,
+    GREY,
+    TOOLTIP,
+    Axis,
+    colours,
+    layer,
+    layered,
+    reference,
+    row_height,
+)
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,7 @@ def dot_plot(
             text={"field": "note"},
         ),
     ]
-    step = _TIGHT_ROW if len(labels) > _MANY_ROWS else _ROW
+    step = row_height(len(labels))
     return layered(layers, len(labels) * (step + has_lanes * 10))
 
 

@@ -3,10 +3,18 @@
 from collections.abc import Sequence
 
 from paribus.report.content import Spec
-from paribus.report.plots.style import BLUE, GREY, ORANGE, TOOLTIP, colours, layer, layered
+from paribus.report.plots.style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    TOOLTIP,
+    colours,
+    layer,
+    layered,
+    row_height,
+)
 from paribus.report.text import one_line
 
-_ROW, _TIGHT_ROW, _MANY_ROWS = 28, 19, 20
 _DIRECTIONS = {"Rises": BLUE, "Falls": ORANGE, "Stays": GREY}
 
 
@@ -42,5 +50,5 @@ def move_plot(models: Sequence[tuple[str, int, int]], before: str, after: str) -
         layer(ends, {"type": "circle", "size": 44, "opacity": 1}, color=colour, **place | TOOLTIP),
         layer(notes, label, text={"field": "note"}, **place),
     ]
-    height = len(models) * (_TIGHT_ROW if len(models) > _MANY_ROWS else _ROW)
+    height = len(models) * row_height(len(models))
     return layered(layers, height, usermeta={"most": 560})

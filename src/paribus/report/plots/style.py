@@ -52,6 +52,11 @@ def span(values: Iterable[float | None], step: float = 0.05) -> tuple[float, flo
     return round(low * step, 9), round(max(high, low + 1) * step, 9)
 
 
+def row_height(rows: int) -> int:
+    """In pixels, for a chart with a labelled row for each of this many things."""
+    return 19 if rows > 20 else 28
+
+
 def colours(by_series: Mapping[str, str], *, has_legend: bool = True) -> Spec:
     scale = {"domain": list(by_series), "range": list(by_series.values())}
     legend = {"title": None, "symbolOpacity": 1, "symbolType": "circle"} if has_legend else None
