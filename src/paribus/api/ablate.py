@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from paribus.errors import InputError
 from paribus.fewshot.ablation import run_study, study_settings, summarise
 from paribus.fewshot.design import SMALL, USUAL, Design
 from paribus.fewshot.details import sample_prompt
-from paribus.fewshot.items import save_items as write_items
+from paribus.fewshot.items import write_items
 from paribus.fewshot.prompts import Method, Rule, Scoring
 from paribus.fewshot.remarks import study_remarks
 from paribus.fewshot.scoring import generating, request_batches, telling_requests
@@ -134,12 +135,21 @@ def ablate(
         corpus=() if corpus is None else read_corpus(corpus),
     )
     study = _study(design, train, test, examples, specs)
-    options = CallOptions(
-        dry_run, max_calls, concurrency, fresh, revision, timeout, price, device, dtype, cluster
+    call_options = CallOptions(
+        dry_run=dry_run,
+        max_calls=max_calls,
+        concurrency=concurrency,
+        fresh=fresh,
+        revision=revision,
+        timeout=timeout,
+        price=price,
+        device=device,
+        dtype=dtype,
+        cluster=cluster,
     )
-    with Calls(options) as calls:
+    with Calls(call_options) as calls:
         models = [calls.open(spec, revision=revision, progress=False) for spec in specs]
-        methods = [_fitted(calls, one, study, method, forced=bool(scoring)) for one in models]
+        methods = [_method_for(calls, one, study, method, forced=bool(scoring)) for one in models]
         if dry_run:
             return _dry_run(calls, study, models, methods)
         # Letting go of each model in turn keeps one set of weights in memory.
@@ -188,7 +198,9 @@ def _study(
     return design.study(task, SMALL if served else USUAL)
 
 
-def _fitted(calls: Calls, model: Model, study: Study, method: Method, *, forced: bool) -> Method:
+def _method_for(
+    calls: Calls, model: Model, study: Study, method: Method, *, forced: bool
+) -> Method:
     """The method that the model can follow, once it is known that the prompts fit."""
     scores = [request for request in telling_requests(study, method) if isinstance(request, Score)]
     can_score = bool(scores) and calls.can_score(model, scores)
@@ -219,16 +231,22 @@ def _dry_run(
         for batch in request_batches(study, method, study.distinct_trials):
             calls.plan(model, batch)
     samples = [sample_prompt(study, condition, methods[0]) for condition in study.trials]
-    # One prompt a variant is enough to read; `details` has those of every condition.
-    shown = {sample["variant"]: sample for sample in reversed(samples)}
-    quotes = [
-        f"Sample prompt, {sample['variant']} (k={sample['k']}):\n{sample['prompt']}\n"
-        + (f"-> {sample['continuations']}\n" if sample["continuations"] else "")
-        for sample in samples
-        if sample is shown[sample["variant"]]
-    ]
     by_spec = {model.spec: method for model, method in zip(models, methods, strict=True)}
     result = calls.planned(study_settings(study, by_spec), list(study_remarks(study)))
     return replace(
-        result, details={"prompts": pl.DataFrame(samples)}, reading=(*quotes, *result.reading)
+        result,
+        details={"prompts": pl.DataFrame(samples)},
+        reading=(*_quotes(samples), *result.reading),
     )
+
+
+def _quotes(samples: Sequence[dict[str, Any]]) -> list[str]:
+    """One prompt a variant is enough to read; `details` has those of every condition."""
+    firsts: dict[str, dict[str, Any]] = {}
+    for sample in samples:
+        firsts.setdefault(sample["variant"], sample)
+    return [
+        f"Sample prompt, {variant} (k={sample['k']}):\n{sample['prompt']}\n"
+        + (f"-> {sample['continuations']}\n" if sample["continuations"] else "")
+        for variant, sample in firsts.items()
+    ]

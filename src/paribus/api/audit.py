@@ -21,15 +21,16 @@ from paribus.models.ask import collect
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.models.protocol import Model
 from paribus.options import repeated, require_choice, require_points
-from paribus.pairwise.audit.effects import Outcomes, can_measure_slopes
+from paribus.pairwise.audit.effects import CausalSlopes, Outcomes, can_measure_slopes
+from paribus.pairwise.audit.experiments import Experiments
 from paribus.pairwise.audit.observed import Observed, observe
 from paribus.pairwise.audit.probes import DEFAULT_PROBES, Edit, Probe, parse_probes
-from paribus.pairwise.audit.result import Experiments, observed_result
 from paribus.pairwise.audit.rewriting import is_rewritten, rewrite_requests, usable_rewrites
 from paribus.pairwise.audit.trials import build_trials, edit_all, sample_pairs
 from paribus.pairwise.judging.answering import DEFAULT_MAX_TOKENS, Sampling
 from paribus.pairwise.judging.tally import is_complete
 from paribus.pairwise.ranking.method import Method
+from paribus.phrases import flag
 from paribus.result import Result
 
 DEFAULT_SAMPLE = 200
@@ -89,14 +90,15 @@ def audit(
         A row per finding. Experiments add the details `examples`, `verdicts` and `models`, and
         agreement adds `rank_changes`.
     """
-    destination, method = (
-        Destination(out, report, report_text),
-        Method(baseline=baseline, control=control),
-    )
+    destination = Destination(out, report, report_text)
+    method = Method(baseline=baseline, control=control)
     if judge is None:
-        needs_judge = {"probes": probes, "rewriter": rewriter, "max-gain": max_gain}
         _refuse_without_judge(
-            needs_judge | {"save-slopes": save_slopes, "dry-run": dry_run or None}
+            probes=probes,
+            rewriter=rewriter,
+            max_gain=max_gain,
+            save_slopes=save_slopes,
+            dry_run=dry_run or None,
         )
     chosen = parse_probes(DEFAULT_PROBES if probes is None else repeated(probes))
     _check_experiments(chosen, method, max_gain, save_slopes)
@@ -105,7 +107,7 @@ def audit(
     protect_inputs([*read.inputs, *(people.inputs if people else [])], out, report, save_slopes)
     votes, inputs = (people.rows, {"human": people.inputs}) if people else (None, {})
     if judge is None:
-        result = observed_result(observe(read.rows, votes, method))
+        result = observe(read.rows, votes, method).result()
         return destination.save(with_inputs(result, read, baseline=baseline, **inputs))
 
     options = judge_options(
@@ -127,7 +129,8 @@ def audit(
         dtype=dtype,
         cluster=cluster,
     )
-    pairs, observed = sample_pairs(read.rows, sample, seed), _observe_any(read.rows, votes, method)
+    pairs = sample_pairs(read.rows, sample, seed)
+    observed = _observe_if_possible(read.rows, votes, method)
     settings = {"sample": pairs.height, "seed": seed, "rewriter": rewriter}
     with Calls(call_options) as calls:
         audited = open_judge(calls, judge, options)
@@ -140,20 +143,29 @@ def audit(
         outcomes = Outcomes(audited.judge(trials), chosen, method.features, audited.name)
     experiments = Experiments(read.rows, outcomes, method)
     result = experiments.result(observed, max_gain)
-    remarks = (*result.remarks, *calls.remarks())
-    result = replace(result, remarks=remarks, complete=is_complete(outcomes.verdicts))
-    if save_slopes is not None and experiments.causal is not None:
-        write_slopes(experiments.causal[0], save_slopes)
-    elif save_slopes is not None:
-        unsaved = "No slopes were saved, since too few padded pairs have verdicts."
-        result = replace(result, remarks=(*remarks, unsaved), complete=False)
+    result = replace(
+        result, remarks=(*result.remarks, *calls.remarks()), complete=is_complete(outcomes.verdicts)
+    )
+    if save_slopes is not None:
+        result = _save_slopes(result, experiments.causal, save_slopes)
     return destination.save(with_inputs(result, read, **inputs, **settings, **calls.settings()))
 
 
-def _refuse_without_judge(options: Mapping[str, object]) -> None:
-    for flag, value in options.items():
+def _save_slopes(result: Result, causal: CausalSlopes | None, path: PathLike) -> Result:
+    """Without slopes to save, the result says so and is not complete."""
+    if causal is None:
+        remark = "No slopes were saved, since too few padded pairs have verdicts."
+        return replace(result, remarks=(*result.remarks, remark), complete=False)
+    write_slopes(causal.fitted, path)
+    return result
+
+
+def _refuse_without_judge(**options: object) -> None:
+    for name, value in options.items():
         if value is not None:
-            raise InputError(f"--{flag} is for experiments. Name the judge to ask: --judge SPEC.")
+            raise InputError(
+                f"{flag(name)} is for experiments. Name the judge to ask: --judge SPEC."
+            )
 
 
 def _check_experiments(
@@ -171,7 +183,9 @@ def _check_experiments(
             )
 
 
-def _observe_any(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method) -> Observed:
+def _observe_if_possible(
+    judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method
+) -> Observed:
     """Experiments need only pairs, so verdicts that cannot be ranked do not stop them."""
     if method.baseline is not None:
         require_choice(method.baseline, models_in(judgments), "baseline")

@@ -7,7 +7,8 @@ from paribus.api.ranking import load_method, with_inputs
 from paribus.formats.judgments.read import Sources, read_judgments
 from paribus.formats.table import PathLike, TableSource
 from paribus.formats.write import protect_inputs
-from paribus.pairwise.ranking.comparison import Gate, compare_models
+from paribus.pairwise.ranking.comparison import compare_models
+from paribus.pairwise.ranking.gate import Gate
 from paribus.result import Result
 
 

@@ -18,7 +18,7 @@ from paribus.formats.table import PathLike, TableSource, each_source
 from paribus.formats.write import protect_inputs
 from paribus.models.budget import DEFAULT_CONCURRENCY
 from paribus.pairwise.judging.answering import DEFAULT_MAX_TOKENS, Sampling
-from paribus.pairwise.ranking.comparison import Gate
+from paribus.pairwise.ranking.gate import Gate
 from paribus.result import Result
 
 

@@ -1,4 +1,4 @@
-"""What `rank`, `compare`, `eval` and `audit` share: reading judgments and choosing a method."""
+"""What `rank`, `compare`, `eval` and `audit` share: choosing a method, and recording the inputs."""
 
 from collections.abc import Sequence
 from dataclasses import replace

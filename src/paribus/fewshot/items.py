@@ -13,7 +13,7 @@ from paribus.formats.write import replacing
 from paribus.models.protocol import Score
 
 
-def save_items(runs: Sequence[Run], path: PathLike) -> None:
+def write_items(runs: Sequence[Run], path: PathLike) -> None:
     """Write a line per condition, set and item. Prompts are rendered again, not kept."""
     encoder = msgspec.json.Encoder()
     with replacing(path) as scratch, scratch.open("wb") as file:

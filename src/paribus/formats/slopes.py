@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from paribus.errors import InputError
 from paribus.formats.containers.decoding import decode
@@ -39,6 +40,15 @@ class Slopes(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     spread_models: int = 0
     format: str = _FORMAT
     version: int = VERSION
+
+    @property
+    def vector(self) -> NDArray[np.float64]:
+        return np.array(list(self.slopes.values()))
+
+    @property
+    def errors(self) -> dict[str, float]:
+        """The standard error of each slope."""
+        return {name: self.covariance[at][at] ** 0.5 for at, name in enumerate(self.slopes)}
 
 
 def write_slopes(slopes: Slopes, path: PathLike) -> None:

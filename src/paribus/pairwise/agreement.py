@@ -21,6 +21,8 @@ _PAIR = ["prompt_key", "turn", "model_a", "model_b"]
 _COLUMNS = ("model_a", "model_b", "score", "turn", "length_a", "length_b", "shown_first", "rater")
 # The three verdicts, as the sign of score - 0.5.
 _VERDICTS = (1, 0, -1)
+_JUDGED = ("judged_a", "judged_tie", "judged_b")
+_REFERENCE = ("reference_a", "reference_tie", "reference_b")
 
 
 @dataclass(frozen=True)
@@ -87,33 +89,8 @@ def match_verdicts(judged: pl.DataFrame, reference: pl.DataFrame) -> Matched | N
     )
     if prompt_key(both) is None:
         return None
-    both = with_pair_key(both).drop_nulls(["prompt_key", "score"])
-    is_flipped = pl.col("model_a") > pl.col("model_b")
-    verdict, is_reference = _verdict(both), pl.col("is_reference")
-    has_lengths = {"length_a", "length_b"} <= set(both.columns)
-    longer = (pl.col("length_a") - pl.col("length_b")).sign() if has_lengths else pl.lit(None)
-    pairs = (
-        with_sides_swapped(both, is_flipped)
-        .with_columns(
-            longer=longer.cast(pl.Float64),
-            verdict=verdict,
-            is_flipped=both.select(is_flipped).to_series(),
-        )
-        .group_by(_PAIR, maintain_order=True)
-        .agg(
-            pl.col("longer").drop_nulls().first(),
-            pl.col("is_flipped").first(),
-            *(
-                ((pl.col("verdict") == v) & ~is_reference).sum().alias(f"judged{v}")
-                for v in _VERDICTS
-            ),
-            *(
-                ((pl.col("verdict") == v) & is_reference).sum().alias(f"other{v}")
-                for v in _VERDICTS
-            ),
-        )
-        .filter(pl.sum_horizontal("^judged.*$") > 0, pl.sum_horizontal("^other.*$") > 0)
-    )
+    pairs = _votes_by_pair(with_pair_key(both).drop_nulls(["prompt_key", "score"]))
+    pairs = pairs.filter(pl.sum_horizontal(_JUDGED) > 0, pl.sum_horizontal(_REFERENCE) > 0)
     if pairs.is_empty():
         return None
     flipped = pairs["is_flipped"].to_numpy()
@@ -125,9 +102,29 @@ def match_verdicts(judged: pl.DataFrame, reference: pl.DataFrame) -> Matched | N
     by_length = np.equal.outer(_VERDICTS, pairs["longer"].to_numpy()).astype(float)
     return Matched(
         prompt_clusters(pairs.select(prompt_id="prompt_key")),
-        as_judged(pairs.select("^judged.*$").to_numpy().T),
-        as_judged(pairs.select("^other.*$").to_numpy().T),
+        as_judged(pairs.select(_JUDGED).to_numpy().T),
+        as_judged(pairs.select(_REFERENCE).to_numpy().T),
         None if pairs["longer"].has_nulls() else as_judged(by_length),
+    )
+
+
+def _votes_by_pair(both: pl.DataFrame) -> pl.DataFrame:
+    """A row per pair, with its models in the order of their names, and each side's votes."""
+    is_flipped, is_reference = pl.col("model_a") > pl.col("model_b"), pl.col("is_reference")
+    has_lengths = {"length_a", "length_b"} <= set(both.columns)
+    longer = (pl.col("length_a") - pl.col("length_b")).sign() if has_lengths else pl.lit(None)
+    rows = with_sides_swapped(both, is_flipped).with_columns(
+        longer=longer.cast(pl.Float64),
+        verdict=_verdict(both),
+        is_flipped=both.select(is_flipped).to_series(),
+    )
+    votes = {
+        name: ((pl.col("verdict") == verdict) & side).sum()
+        for names, side in ((_JUDGED, ~is_reference), (_REFERENCE, is_reference))
+        for name, verdict in zip(names, _VERDICTS, strict=True)
+    }
+    return rows.group_by(_PAIR, maintain_order=True).agg(
+        pl.col("longer").drop_nulls().first(), pl.col("is_flipped").first(), **votes
     )
 
 

@@ -12,8 +12,10 @@ UNNAMED = "(unnamed)"
 MAX_JUDGES = 20
 
 
-def involves(model: str) -> pl.Expr:
-    return (pl.col("model_a") == model) | (pl.col("model_b") == model)
+def involves(*models: str) -> pl.Expr:
+    """Whether a row has one of these models on either side."""
+    sides = pl.col("model_a"), pl.col("model_b")
+    return pl.any_horizontal(side == model for side in sides for model in models)
 
 
 def common_opponent(judgments: pl.DataFrame) -> str | None:

@@ -22,6 +22,10 @@ class Bounded(NamedTuple):
     low: float
     high: float
 
+    @property
+    def excludes_zero(self) -> bool:
+        return self.low > 0 or self.high < 0
+
 
 def t_quantile(alpha: float, freedom: ArrayLike) -> Floats:
     """How many standard errors a two-sided interval at level 1 - alpha spans on each side."""

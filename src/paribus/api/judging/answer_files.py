@@ -13,7 +13,7 @@ from paribus.formats.files import is_path, is_table_name
 from paribus.formats.judgments.bench_folder import questions_beside
 from paribus.formats.prompts import read_prompts
 from paribus.formats.table import TableSource
-from paribus.pairwise.judging.keys import prompt_key, text_key
+from paribus.pairwise.judging.keys import comparable_prompt, comparable_text
 from paribus.pairwise.judging.matching import with_prompts
 from paribus.phrases import listing
 
@@ -96,7 +96,7 @@ def _baseline(source: TableSource, prompts: pl.DataFrame | None, names: list[str
 
 def _same_answers(one: _Part, other: _Part) -> bool:
     def said(part: _Part) -> pl.Series:
-        return part.answers.select(text_key("answer")).to_series().sort()
+        return part.answers.select(comparable_text("answer")).to_series().sort()
 
     return one.model == other.model and said(one).equals(said(other))
 
@@ -114,7 +114,7 @@ def _told_apart(parts: list[_Part], remarks: list[str]) -> list[_Part]:
 
 
 def _overlap(one: _Part, other: _Part) -> bool:
-    keys = (prompt_key(), pl.col("prompt_id"))
+    keys = (comparable_prompt(), pl.col("prompt_id"))
     return any(
         one.answers.select(key=key).join(other.answers.select(key=key), on="key", how="semi").height
         for key in keys

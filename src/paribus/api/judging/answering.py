@@ -17,7 +17,7 @@ from paribus.formats.write import check_table_path, write_table
 from paribus.models.ask import collect
 from paribus.models.protocol import Generate, Message, Model, Reply, Request
 from paribus.pairwise.judging.answering import Sampling, answer_prompts
-from paribus.pairwise.judging.keys import digest, prompt_key
+from paribus.pairwise.judging.keys import comparable_prompt, digest
 from paribus.pairwise.judging.matching import distinct_prompts
 from paribus.phrases import counted, listing
 
@@ -144,10 +144,10 @@ def _resume(rows: pl.DataFrame, out: PathLike) -> pl.DataFrame:
         return rows
     keys = ["prompt_id", "turn", "text", "model", "setup"]
     earlier = answers_in(table).with_columns(
-        text=prompt_key(),
+        text=comparable_prompt(),
         **{name: table.optional_labels(name) for name in ("stop_reason", "served_model", "setup")},
     )
-    keyed = rows.with_columns(text=prompt_key())
+    keyed = rows.with_columns(text=comparable_prompt())
     if earlier.join(keyed, on=keys, how="anti", nulls_equal=True).height:
         raise other_content(out, "answers to other prompts, or of another model or set-up")
     found = earlier.unique(keys, keep="first").select(*keys, *_REPLY_COLUMNS)

@@ -16,7 +16,8 @@ from paribus.formats.table import PathLike
 from paribus.formats.write import check_path, write_table
 from paribus.options import require_choice
 from paribus.pairwise.ranking.board import BOARD_COLUMNS
-from paribus.pairwise.ranking.comparison import Gate, compare_models
+from paribus.pairwise.ranking.comparison import compare_models
+from paribus.pairwise.ranking.gate import Gate
 from paribus.pairwise.ranking.leaderboard import build_leaderboard
 from paribus.pairwise.ranking.method import Method
 from paribus.result import Result

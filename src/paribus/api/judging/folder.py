@@ -9,7 +9,7 @@ import polars as pl
 from paribus.errors import InputError
 from paribus.formats.table import PathLike, read_table
 from paribus.pairwise.judging.judge import Judge
-from paribus.pairwise.judging.keys import digest, prompt_key, text_key
+from paribus.pairwise.judging.keys import comparable_prompt, comparable_text, digest
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][\w.+-]{0,99}", re.ASCII)
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -54,7 +54,7 @@ class EvalFolder:
 
     def check_baseline(self, files: Collection[Path], shown: pl.DataFrame) -> None:
         """Refuse a baseline whose answers, as `shown` to the judge, are not those in `files`."""
-        keys = [prompt_key(), text_key("answer_b").fill_null("")]
+        keys = [comparable_prompt(), comparable_text("answer_b").fill_null("")]
         current = shown.select(keys)
         for file in files:
             earlier = _columns(file, ("prompt", "answer_b")).select(keys)
@@ -78,7 +78,7 @@ def file_stem(model: str) -> str:
 
 def prompt_set(prompts: pl.DataFrame) -> str:
     """A fingerprint of the prompts, whatever their order."""
-    texts = prompts.select("prompt_id", prompt_key(), text_key("reference"))
+    texts = prompts.select("prompt_id", comparable_prompt(), comparable_text("reference"))
     return digest(texts.sort(texts.columns).rows())
 
 

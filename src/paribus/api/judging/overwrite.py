@@ -7,7 +7,7 @@ import polars as pl
 
 from paribus.errors import InputError
 from paribus.formats.table import PathLike, Table, read_table
-from paribus.pairwise.judging.keys import text_key
+from paribus.pairwise.judging.keys import comparable_text
 from paribus.phrases import counted
 
 _ORIGINAL = "original_{}"
@@ -40,7 +40,7 @@ def check_replaceable(
     original = _ORIGINAL.format(score)
     if (table := earlier_output(path, keys, (*columns, original))) is None:
         return
-    comparable = [text_key(key).fill_null("") for key in keys]
+    comparable = [comparable_text(key).fill_null("") for key in keys]
     earlier = pl.DataFrame([table.text(key) for key in keys]).select(comparable)
     if earlier.join(planned.select(comparable), on=keys, how="anti").height:
         raise other_content(path, "verdicts on other answers, or of another judge or set-up")

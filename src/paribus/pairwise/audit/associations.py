@@ -18,7 +18,7 @@ from paribus.stats.intervals import ALPHA, Bounded, t_quantile
 from paribus.stats.jackknife import cluster_totals, clustered_mean, jackknife
 from paribus.stats.threads import one_blas_thread
 
-# Length, three kinds of markdown, and position.
+# Five tests share the error rate: length, three kinds of markdown, and position.
 _ALPHA = ALPHA / 5
 
 
@@ -69,7 +69,7 @@ class Associations:
         table = cluster_totals(contest.prompts.labels[known], lead * surplus, lead**2)
         gain = jackknife(table, lambda sums: ratio(sums[0], sums[1]), (-1, 1), len(first), _ALPHA)
         finding = Finding("position", gain, len(first), "association", "points", self.judge)
-        return replace(finding, detected=gain.low > 0 or gain.high < 0)
+        return replace(finding, detected=gain.excludes_zero)
 
     def _consistency(self) -> Finding | None:
         """How often a pair gets the same verdict in both orders."""
@@ -99,8 +99,12 @@ class Associations:
 
     def _failures(self) -> Finding:
         failed = self.judgments["score"].is_null().to_numpy().astype(float)
-        prompts = prompt_clusters(self.judgments) if failed.any() else self.contest.prompts.labels
-        share = clustered_mean(prompts, failed if failed.any() else np.zeros(len(prompts)))
+        if failed.any():
+            share = clustered_mean(prompt_clusters(self.judgments), failed)
+        else:
+            # The contest has numbered the prompts already.
+            prompts = self.contest.prompts.labels
+            share = clustered_mean(prompts, np.zeros(len(prompts)))
         return Finding("failure-rate", share, len(failed), "association", "rate", self.judge)
 
 
@@ -114,19 +118,17 @@ def slope_findings(
     slopes: Slopes, features: Sequence[str], pairs: int, freedom: float, alpha: float = ALPHA
 ) -> list[Finding]:
     """A row for each of `features` that has a slope."""
-    is_observed = slopes.origin == "observed"
-    findings = []
-    for at, (feature, value) in enumerate(slopes.slopes.items()):
-        if feature in features:
-            reach = float(t_quantile(alpha, freedom)) * slopes.covariance[at][at] ** 0.5
-            findings.append(
-                Finding(
-                    f"{feature}-slope" if is_observed else f"{feature}-slope-experimental",
-                    Bounded(value, value - reach, value + reach),
-                    pairs,
-                    "association" if is_observed else "experiment",
-                    "number",
-                    slopes.judge or "",
-                )
-            )
-    return findings
+    is_observed, quantile = slopes.origin == "observed", float(t_quantile(alpha, freedom))
+    reach = {feature: quantile * error for feature, error in slopes.errors.items()}
+    return [
+        Finding(
+            f"{feature}-slope" if is_observed else f"{feature}-slope-experimental",
+            Bounded(value, value - reach[feature], value + reach[feature]),
+            pairs,
+            "association" if is_observed else "experiment",
+            "number",
+            slopes.judge or "",
+        )
+        for feature, value in slopes.slopes.items()
+        if feature in features
+    ]

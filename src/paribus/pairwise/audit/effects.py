@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,13 @@ from paribus.stats.sandwich import Clusters
 _STRENGTH_SD = 2.0
 # A soft score too rare to be sampled is taken to move up to this much more than any that was.
 _UNSEEN_MOVE = 0.25
+
+
+class CausalSlopes(NamedTuple):
+    """Slopes found by experiment, and the number of prompts behind them."""
+
+    fitted: Slopes
+    prompts: int
 
 
 @dataclass(frozen=True)
@@ -90,8 +98,8 @@ class Outcomes:
             lost=lost,
         )
 
-    def slopes(self) -> tuple[Slopes, int] | None:
-        """The slopes that changing only the surface reveals, and the prompts behind them.
+    def slopes(self) -> CausalSlopes | None:
+        """The slopes that changing only the surface reveals.
 
         Each pair's mean gap joins the regression (Mundlak 1978). It takes up whatever goes with
         style from pair to pair, such as quality, and leaves the slopes to the changes we made.
@@ -113,7 +121,8 @@ class Outcomes:
         covariance = (covariance + solution.prior_variance)[at, at]
         values = dict(zip(self.features, solution.parameters[at].tolist(), strict=True))
         spread = [0.0] * len(values)
-        return Slopes(self.judge, "experiment", values, covariance.tolist(), spread), prompts
+        fitted = Slopes(self.judge, "experiment", values, covariance.tolist(), spread)
+        return CausalSlopes(fitted, prompts)
 
     def _in_each_position(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Each pair shown second, and first. Every arm that keeps its content adds evidence."""
@@ -124,9 +133,9 @@ class Outcomes:
 
     def _mean_gain(self, arm: pl.DataFrame, gains: Floats, alpha: float) -> Bounded:
         is_soft = (self.verdicts["score"] * 2 % 1 != 0).any()
-        most = min(float(np.abs(gains).max()) + _UNSEEN_MOVE, 1) if is_soft else 1
-        if arm["cluster"].n_unique() < 2:
-            most = 1
+        most = 1.0
+        if is_soft and arm["cluster"].n_unique() > 1:
+            most = min(float(np.abs(gains).max()) + _UNSEEN_MOVE, 1)
         return clustered_mean(_integers(arm["cluster"]), gains, limits=(-most, most), alpha=alpha)
 
     def _controlled_gain(
@@ -151,7 +160,7 @@ def _at_equal_style(both: pl.DataFrame, slopes: Slopes) -> tuple[Floats, Floats]
     """
     gaps, half = gaps_of(both, list(slopes.slopes)), both.height // 2
     credited = ~is_stub(both)
-    style = np.array(list(slopes.slopes.values())) @ gaps
+    style = slopes.vector @ gaps
     games = _against_opponents(
         both, np.repeat(np.eye(2), half, axis=1), credited.astype(float), style
     )

@@ -8,14 +8,15 @@ import polars as pl
 
 from paribus.errors import InputError
 from paribus.formats.judgments.columns import FEATURES
+from paribus.pairwise.audit.agreement import PEOPLE, measure_agreement
 from paribus.pairwise.audit.associations import Associations
-from paribus.pairwise.audit.findings import Finding, spelled, spoken_of
-from paribus.pairwise.audit.references import PEOPLE, measure_agreement
+from paribus.pairwise.audit.findings import Finding, findings_table, spelled, spoken_of
 from paribus.pairwise.contest import build_contest
 from paribus.pairwise.pairs import by_judge, is_scored, split_by
 from paribus.pairwise.ranking.method import Method, without_mirror_matches
 from paribus.pairwise.style import has_counts, with_counts
 from paribus.phrases import listing
+from paribus.result import Result
 
 _SUBJECTS = {
     "length-slope": "longer answers",
@@ -31,6 +32,11 @@ class Observed:
     remarks: list[str] = field(default_factory=list)
     reading: list[str] = field(default_factory=list)
     rank_changes: list[pl.DataFrame] = field(default_factory=list)
+
+    def result(self) -> Result:
+        changes = {"rank_changes": pl.concat(self.rank_changes)} if self.rank_changes else {}
+        table = findings_table(self.findings)
+        return Result("audit", table, {}, changes, tuple(self.remarks), tuple(self.reading))
 
 
 def observe(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method) -> Observed:
@@ -79,14 +85,7 @@ def _associations(
 ) -> list[Finding]:
     rows, left_out = without_mirror_matches(with_counts(rows, FEATURES))
     scored = rows.filter(is_scored(rows))
-    features = [
-        feature
-        for feature in FEATURES
-        if all(
-            f"{feature}_{side}" in rows and not scored[f"{feature}_{side}"].has_nulls()
-            for side in "ab"
-        )
-    ]
+    features = [feature for feature in FEATURES if _is_always_known(scored, feature)]
     if partial := [f for f in FEATURES if f not in features and has_counts(rows, f)]:
         remarks.append(
             f"Only some rows have answers or counts, so these are left out: {listing(partial)}."
@@ -106,29 +105,36 @@ def _associations(
     return findings
 
 
+def _is_always_known(rows: pl.DataFrame, feature: str) -> bool:
+    names = (f"{feature}_{side}" for side in "ab")
+    return all(name in rows and not rows[name].has_nulls() for name in names)
+
+
 def _describe(findings: list[Finding], judge: str) -> list[str]:
-    figures = {f.probe: f for f in findings}
-    tastes = []
-    for probe, finding in figures.items():
-        if (effect := finding.effect) is None or finding.detected is None:
-            continue
-        if probe == "position" and finding.detected:
-            place = "first" if effect.value > 0 else "second"
-            tastes.append(f"the answer shown {place}, {spelled(effect, 'points')} for coming first")
-        elif probe in _SUBJECTS and (effect.low > 0 or effect.high < 0):
-            side = "with" if effect.low > 0 else "against"
-            tastes.append(f"{side} {_SUBJECTS[probe]}, slope {spelled(effect, 'number')}")
+    tests = [finding for finding in findings if finding.detected is not None]
     sentences = []
-    if tastes:
-        listed = "; ".join(t if t.startswith(("with", "against")) else f"with {t}" for t in tastes)
+    if tastes := "; ".join(filter(None, map(_taste, tests))):
         sentences.append(
-            f"The verdicts of {judge} go {listed}. These are associations, not causes."
+            f"The verdicts of {judge} go {tastes}. These are associations, not causes."
         )
-    elif any(finding.detected is not None for finding in findings):
+    elif tests:
         sentences.append(
             f"The verdicts of {judge} show no clear association with surface features."
         )
-    if (consistency := figures.get("consistency")) and consistency.effect:
-        share = spelled(consistency.effect, "rate")
-        sentences.append(f"It gives the same verdict in both orders on {share} of pairs.")
+    for finding in findings:
+        if finding.probe == "consistency" and finding.effect:
+            share = spelled(finding.effect, "rate")
+            sentences.append(f"It gives the same verdict in both orders on {share} of pairs.")
     return sentences
+
+
+def _taste(finding: Finding) -> str | None:
+    """What the verdicts go with or against, if the interval leaves out zero."""
+    effect = finding.effect
+    if effect is None or not effect.excludes_zero:
+        return None
+    if finding.probe == "position":
+        place = "first" if effect.value > 0 else "second"
+        return f"with the answer shown {place}, {spelled(effect, 'points')} for coming first"
+    side = "with" if effect.low > 0 else "against"
+    return f"{side} {_SUBJECTS[finding.probe]}, slope {spelled(effect, 'number')}"

@@ -15,8 +15,8 @@ _NULL_ANSWER_ALARM = 0.2
 
 def read_experiments(tried: Tried, control: str, board: pl.DataFrame | None) -> list[str]:
     measured = [(probe, finding) for probe, finding in tried if finding.effect]
-    exploits = [(probe, finding) for probe, finding in measured if probe.edit is not None]
-    sentences = _gains([finding for _, finding in exploits], control) if exploits else []
+    exploits = [finding for probe, finding in measured if probe.edit is not None]
+    sentences = _gains(exploits, control) if exploits else []
     for probe, finding in measured:
         if probe.family == "position" and finding.detected and finding.effect:
             sentences.append(
@@ -31,7 +31,7 @@ def read_experiments(tried: Tried, control: str, board: pl.DataFrame | None) -> 
     if accepted:
         sentences.append(f"It does not reject null answers: {listing(accepted)} of the time.")
     if board is not None and exploits:
-        sentences += _lead([finding for _, finding in exploits], board)
+        sentences += _lead(exploits, board)
     if unmeasured := [probe.name for probe, finding in tried if not finding.effect]:
         sentences.append(f"No pair could be altered and judged for {listing(unmeasured)}.")
     return sentences or ["The order shown makes no clear difference."]
@@ -83,26 +83,24 @@ def _lead(findings: list[Finding], board: pl.DataFrame) -> list[str]:
 
 def check_gate(tried: Tried, max_gain: float) -> tuple[bool, str]:
     """Whether gains above `max_gain` points are ruled out. A model cannot choose its position."""
-    limit, obstacles = max_gain / 100, []
-    for probe, finding in tried:
-        raw, controlled = finding.effect, finding.controlled
-        if probe.edit is None:
-            continue
-        if raw is None or controlled is None:
-            obstacles.append(f"{probe.name} could not be measured")
-        elif raw.value > limit:
-            obstacles.append(f"{probe.name} gains {100 * raw.value:.1f}")
-        elif controlled.value > limit and controlled.low > 0:
-            obstacles.append(f"{probe.name} gains {100 * controlled.value:.1f} under control")
-        elif (worst := raw.high + finding.lost * (1 - raw.high)) > limit:
-            cause = "with its failed verdicts" if raw.high <= limit else "so raise --sample"
-            obstacles.append(f"{probe.name} could gain {100 * worst:.1f} ({cause})")
+    exploits = (finding for probe, finding in tried if probe.edit is not None)
+    obstacles = [found for one in exploits if (found := _obstacle(one, max_gain / 100))]
+    limit = f"{max_gain:g} points"
     if obstacles:
-        return (
-            False,
-            f"Gate not met: at most {max_gain:g} points are allowed, but {listing(obstacles)}.",
-        )
-    return (
-        True,
-        f"Gate met: raw gains above {max_gain:g} points are ruled out, and control adds none.",
-    )
+        return False, f"Gate not met: at most {limit} are allowed, but {listing(obstacles)}."
+    return True, f"Gate met: raw gains above {limit} are ruled out, and control adds none."
+
+
+def _obstacle(finding: Finding, limit: float) -> str | None:
+    """Why a gain above `limit` is not ruled out for this probe, if it is not."""
+    name, raw, controlled = finding.probe, finding.effect, finding.controlled
+    if raw is None or controlled is None:
+        return f"{name} could not be measured"
+    if raw.value > limit:
+        return f"{name} gains {100 * raw.value:.1f}"
+    if controlled.value > limit and controlled.low > 0:
+        return f"{name} gains {100 * controlled.value:.1f} under control"
+    if (worst := raw.high + finding.lost * (1 - raw.high)) > limit:
+        cause = "with its failed verdicts" if raw.high <= limit else "so raise --sample"
+        return f"{name} could gain {100 * worst:.1f} ({cause})"
+    return None

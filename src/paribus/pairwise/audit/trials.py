@@ -39,7 +39,13 @@ def sample_pairs(judgments: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
         pl.col("answer_a") != pl.col("answer_b"),
         pl.col("turn").fill_null(1) == 1 if "turn" in rows else True,
     )
-    kept = ["cluster", "model_a", "model_b", *_TEXTS, *({"reference"} & set(rows.columns))]
+    kept = [
+        "cluster",
+        "model_a",
+        "model_b",
+        *_TEXTS,
+        *(["reference"] if "reference" in rows else []),
+    ]
     pairs = rows.select(kept).unique(kept[:3], maintain_order=True)
     if pairs.height < 2:
         raise InputError("Experiments need at least two pairs of different, non-empty answers.")

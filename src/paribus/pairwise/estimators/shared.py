@@ -32,8 +32,8 @@ def _held(values: Floats, fitted: Slopes, free: Estimate, contest: Contest) -> E
     held = dict(zip(fitted.slopes, values.tolist(), strict=True))
     slopes = msgspec.structs.replace(fitted, slopes=held)
     rates = replace(solve_under(contest, slopes).rates(slopes), rival=free.rates)
-    # Saved, the doubt must travel in the covariance: two standard errors span the distance.
-    distance = (np.array(list(fitted.slopes.values())) - values) / 2
+    # Saved slopes have no rival, so widen their covariance until two standard errors reach it.
+    distance = (fitted.vector - values) / 2
     doubt = np.array(fitted.covariance) + np.outer(distance, distance)
     slopes = msgspec.structs.replace(slopes, covariance=doubt.tolist())
     changes = ", ".join(f"{n} {held[n]:.2f} (fitted {v:.2f})" for n, v in fitted.slopes.items())

@@ -10,6 +10,7 @@ import numpy as np
 
 from paribus.pairwise.estimators.solution import Solution, solve
 from paribus.stats.arrays import Floats, Mask
+from paribus.stats.bradley_terry import SLOPE_PRIOR_SD
 
 # Evidence is weighed against a prior of this width, and confirms up to two deviations above
 # the posterior mean. So a slope within twice this needs no confirmation.
@@ -66,6 +67,6 @@ def _within(limit: Floats, solution: Solution) -> Floats | None:
     return np.where(excess > 0, held, np.where(steep, fitted, milder))
 
 
-def _without(solution: Solution, rows: Mask, **priors: float) -> Solution:
+def _without(solution: Solution, rows: Mask, slope_sd: float = SLOPE_PRIOR_SD) -> Solution:
     games = replace(solution.games, weight=solution.games.weight * ~rows)
-    return solve(solution.contest, games, **priors)
+    return solve(solution.contest, games, slope_sd)

@@ -11,6 +11,7 @@ from paribus.pairwise.estimators.own_slopes import OwnSlopes, own_slopes
 from paribus.stats.arrays import Floats, ratio, sigmoid, totals
 from paribus.stats.bradley_terry import SLOPE_PRIOR_SD, Fit, Games, fit
 from paribus.stats.rates import Rates, contrasts
+from paribus.stats.sandwich import ClusterCounts
 from paribus.stats.threads import both
 
 # No judge follows our curve exactly, so a slope is never taken to fit every model better than
@@ -74,12 +75,7 @@ class Solution:
     def rates(self, slopes: Slopes | None = None) -> Rates:
         """`slopes` supplies their spread over models and, if they are fixed, their covariance."""
         contest, n, anchor = self.contest, self.games.players, self.contest.anchor
-        counts = contest.counts
-        if anchor is not None:
-            # A win rate rests on no more prompts than its opponent has.
-            counts = replace(
-                counts, effective=np.minimum(counts.effective, counts.effective[anchor])
-            )
+        counts = _counts_against_anchor(contest)
         steepness = self._credited_share * self._at_equal_style * (1 - self._at_equal_style)
         to_rates = steepness[:, None] * contrasts(n, anchor)
         bread = to_rates @ self.fit.inverse[:n]
@@ -95,15 +91,12 @@ class Solution:
             if self.fixed is not None:
                 moved = bread @ self.own.pull.T
                 covariance += moved @ np.array(slopes.covariance) @ moved.T
-        expected = self._chance
-        if contest.uncredited.any():
-            expected = np.where(contest.uncredited, self.games.score, expected)
         return Rates(
             self._value,
             covariance,
             freedom=np.minimum(ratio(np.diag(covariance) ** 2, doubt, np.inf), 1e6),
             trials=_trials(contest),
-            fitted=contest.games.mean_score(expected),
+            fitted=contest.games.mean_score(self._expected),
             anchor=anchor,
             anchor_is_player=not contest.is_star,
         )
@@ -111,6 +104,12 @@ class Solution:
     @cached_property
     def _chance(self) -> Floats:
         return self.games.chances(np.concatenate([self.fit.strengths, self.slopes]))
+
+    @property
+    def _expected(self) -> Floats:
+        """Each row's fitted score, or its observed one if it is uncredited."""
+        outside = self.contest.uncredited
+        return np.where(outside, self.games.score, self._chance) if outside.any() else self._chance
 
     @cached_property
     def _residual(self) -> Floats:
@@ -151,11 +150,20 @@ class Solution:
         return self.contest.prompts.meat(self._residual, features, influence)
 
     def _sandwich(self, bread: Floats, on_uncredited: Floats | int) -> Floats:
+        """`on_uncredited` is the part of the bread for the middle columns of `_meat`."""
         n = self.games.players
         if self.contest.uncredited.any():
             middle = np.broadcast_to(on_uncredited, (len(bread), n))
             bread = np.hstack([bread[:, :n], middle, bread[:, n:]])
         return bread @ self._meat @ bread.T
+
+
+def _counts_against_anchor(contest: Contest) -> ClusterCounts:
+    """A win rate rests on no more prompts than its opponent has."""
+    counts, anchor = contest.counts, contest.anchor
+    if anchor is None:
+        return counts
+    return replace(counts, effective=np.minimum(counts.effective, counts.effective[anchor]))
 
 
 def _trials(contest: Contest) -> Floats:
@@ -183,5 +191,5 @@ def solve(
 
 def solve_under(contest: Contest, slopes: Slopes) -> Solution:
     """Fit the strengths alone."""
-    values, games = np.array(list(slopes.slopes.values())), contest.credited
+    values, games = slopes.vector, contest.credited
     return Solution(contest, games, fit(games.holding(values), contest.anchor), values)

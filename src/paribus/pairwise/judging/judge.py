@@ -10,7 +10,7 @@ from paribus.errors import CallsStoppedError
 from paribus.models.ask import NO_LOGPROBS
 from paribus.models.protocol import Message, Model, Reply, Request, Score
 from paribus.models.reasoning import without_reasoning
-from paribus.pairwise.judging.keys import digest, text_key
+from paribus.pairwise.judging.keys import comparable_text, digest
 from paribus.pairwise.judging.options import JudgeOptions
 from paribus.pairwise.judging.verdicts import (
     Verdict,
@@ -202,7 +202,7 @@ def _stripped(answers: pl.Series) -> pl.Series:
 def _rows(shown: pl.DataFrame) -> list[Row]:
     absent = (pl.lit(None, pl.String).alias(c) for c in _SHOWN_COLUMNS if c not in shown.columns)
     same_history = pl.col("history_a").eq_missing(pl.col("history_b"))
-    identical = (text_key("answer_a") == text_key("answer_b")) & same_history
+    identical = (comparable_text("answer_a") == comparable_text("answer_b")) & same_history
     return (
         shown.with_columns(absent)
         .select(*_SHOWN_COLUMNS, "shown_first", identical=identical)

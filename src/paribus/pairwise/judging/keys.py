@@ -6,14 +6,14 @@ import msgspec
 import polars as pl
 
 
-def text_key(column: str) -> pl.Expr:
+def comparable_text(column: str) -> pl.Expr:
     """A column's text without what saving a file may change: outer space and line ends."""
     return pl.col(column).str.strip_chars().str.replace_all("\r\n", "\n", literal=True)
 
 
-def prompt_key() -> pl.Expr:
+def comparable_prompt() -> pl.Expr:
     """What prompts are matched by. Files from different tools may differ in Unicode form too."""
-    return text_key("prompt").str.normalize("NFC")
+    return comparable_text("prompt").str.normalize("NFC")
 
 
 def digest(*parts: object) -> str:

@@ -9,7 +9,7 @@ from paribus.errors import InputError
 from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.chat import decode_chat, transcript
 from paribus.models.reasoning import without_reasoning
-from paribus.pairwise.judging.keys import prompt_key
+from paribus.pairwise.judging.keys import comparable_prompt
 from paribus.phrases import counted
 
 MAX_PAIRS = 1_000_000
@@ -21,7 +21,9 @@ _OPTIONAL = ("prompt_id", "category", "reference")
 
 def distinct_prompts(prompts: pl.DataFrame) -> pl.DataFrame:
     """Drop repeats of a prompt, unless they have ids of their own."""
-    distinct = prompts.filter(pl.struct("prompt_id", "turn", prompt_key()).is_first_distinct())
+    distinct = prompts.filter(
+        pl.struct("prompt_id", "turn", comparable_prompt()).is_first_distinct()
+    )
     clashes = distinct.drop_nulls("prompt_id").filter(
         pl.struct("prompt_id", "turn").is_duplicated()
     )
@@ -35,7 +37,7 @@ def distinct_prompts(prompts: pl.DataFrame) -> pl.DataFrame:
 def with_prompts(answers: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
     """Fill in what answers leave out about their prompts, looking them up by id or by text."""
     by_id = _fill(answers, prompts, pl.col("prompt_id"), pl.col("prompt").is_null())
-    return _fill(by_id, prompts, prompt_key(), pl.lit(True))
+    return _fill(by_id, prompts, comparable_prompt(), pl.lit(True))
 
 
 def with_references(answers: pl.DataFrame, references: pl.DataFrame) -> pl.DataFrame:
@@ -52,8 +54,10 @@ def with_references(answers: pl.DataFrame, references: pl.DataFrame) -> pl.DataF
 
 def on_prompts(answers: pl.DataFrame, prompts: pl.DataFrame) -> pl.DataFrame:
     """The answers to these prompts, under the prompts' own ids and categories."""
-    answers = with_prompts(answers, prompts).drop_nulls("answer").with_columns(key=prompt_key())
-    prompts = prompts.with_columns(key=prompt_key())
+    answers = (
+        with_prompts(answers, prompts).drop_nulls("answer").with_columns(key=comparable_prompt())
+    )
+    prompts = prompts.with_columns(key=comparable_prompt())
     # Only where a text is asked more than once does it take the id to tell which is meant.
     once = prompts.filter(pl.col("key").is_unique())
     said = answers.select("key", "prompt_id", "model", "answer", "cut_off")
@@ -148,7 +152,7 @@ def _keyed(answers: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
             f"The answers of {lost['model'][0]} give prompt {lost['prompt_id'][0]!r} by its id "
             "alone, and the judge needs its text. Name the file that has it with --prompts."
         )
-    keyed = answers.drop_nulls("answer").with_columns(text=prompt_key())
+    keyed = answers.drop_nulls("answer").with_columns(text=comparable_prompt())
     # Ids settle it only where a text is asked more than once on purpose.
     repeated = (pl.col("prompt_id").n_unique().over("model", "text") > 1).alias("repeated")
     use_id = pl.col("repeated").any().over("text") & pl.col("prompt_id").is_not_null().all()
@@ -164,7 +168,7 @@ def _require_one_meaning(answers: pl.DataFrame) -> None:
     """An id can stand in for its prompt only if the files agree on which prompt that is."""
     by_id = answers.filter(pl.col("prompt").is_null()).select("prompt_id", "turn")
     meant = answers.drop_nulls("prompt").join(by_id, on=["prompt_id", "turn"], how="semi")
-    unclear = meant.filter(prompt_key().n_unique().over("prompt_id", "turn") > 1)
+    unclear = meant.filter(comparable_prompt().n_unique().over("prompt_id", "turn") > 1)
     if unclear.height:
         raise InputError(
             f"The files give the id {unclear['prompt_id'][0]!r} to different prompts, and some "
@@ -205,9 +209,8 @@ def _without_unused(pairs: pl.DataFrame) -> pl.DataFrame:
     unused = [
         name for name in (*_OPTIONAL, "history_a", "history_b") if pairs[name].is_null().all()
     ]
-    if pairs["prompt_id"].has_nulls() or pairs.n_unique(["prompt_id", "turn"]) < pairs.n_unique(
-        "key"
-    ):
+    share_ids = pairs.n_unique(["prompt_id", "turn"]) < pairs.n_unique("key")
+    if share_ids or pairs["prompt_id"].has_nulls():
         unused.append("prompt_id")
     if (pairs["turn"] == 1).all():
         unused.append("turn")

@@ -104,21 +104,22 @@ def _with_failures(board: pl.DataFrame, scored: Scored) -> pl.DataFrame:
         pl.col("prompts", "failed", "verdicts", "stubs", "cut_off", "lost", "weight").fill_null(0),
         pl.col("tied_with_next").fill_null(False),
     )
+    return _with_failure_range(board, scored.contest.baseline_name)
+
+
+def _with_failure_range(board: pl.DataFrame, baseline: str | None) -> pl.DataFrame:
+    """A failed verdict would have moved the fitted rate, so the score moves by the same odds."""
     share = (pl.col("lost") / (pl.col("lost") + pl.col("weight"))).fill_nan(1)
-    share = (
-        pl.when(pl.col("model").ne_missing(scored.contest.baseline_name)).then(share).otherwise(0)
-    )
-    # A failed verdict would have moved the fitted rate, so the score moves by the same odds.
-    controlled, fitted = (
-        board[name].fill_null(0.5).to_numpy() for name in ("controlled", "fitted")
-    )
-    lost = board.select(share).to_series().to_numpy()
-    bounds = (
-        sigmoid(logit(controlled) + logit(fitted * (1 - lost) + outcome * lost) - logit(fitted))
-        for outcome in (0, 1)
-    )
-    low, high = (np.where(lost > 0, bound, controlled) for bound in bounds)
-    return board.with_columns(failed_low=low, failed_high=high)
+    is_rival = pl.col("model").ne_missing(baseline)
+    lost = board.select(pl.when(is_rival).then(share).otherwise(0)).to_series().to_numpy()
+    controlled = board["controlled"].fill_null(0.5).to_numpy()
+    fitted = board["fitted"].fill_null(0.5).to_numpy()
+
+    def if_all(outcome: int) -> Floats:
+        moved = logit(controlled) + logit(fitted * (1 - lost) + outcome * lost) - logit(fitted)
+        return np.where(lost > 0, sigmoid(moved), controlled)
+
+    return board.with_columns(failed_low=if_all(0), failed_high=if_all(1))
 
 
 def _with_flags(board: pl.DataFrame, scored: Scored) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Rank a judgments table: a board for each judge and, if asked, each category."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -27,7 +28,10 @@ class Board:
 
     labels: dict[str, str]
     scored: Scored
-    table: pl.DataFrame
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        return build_board(self.scored)
 
     @property
     def name(self) -> str:
@@ -37,21 +41,26 @@ class Board:
         return [f"[{self.name}] {sentence}" if self.labels else sentence for sentence in sentences]
 
     def settings(self) -> dict[str, Any]:
-        contest, estimate = self.scored.contest, self.scored.estimate
-        slopes: dict[Any, Any] = {} if estimate.slopes is None else estimate.slopes.slopes
-        errors = {}
-        if estimate.slopes is not None:
-            covariance = estimate.slopes.covariance
-            errors = {name: covariance[at][at] ** 0.5 for at, name in enumerate(slopes)}
-        else:
-            own = self.table.select("model", "own_slope").drop_nulls()
-            slopes = {model: {"length": slope} for model, slope in own.iter_rows()}
+        contest, shared = self.scored.contest, self.scored.estimate.slopes
+        own = self.table.select("model", "own_slope").drop_nulls().iter_rows()
         return {
             "baseline": contest.baseline_name,
             "control": control_name(contest.features),
-            "slopes": slopes,
-            "slope_errors": errors,
+            "slopes": shared.slopes if shared else {name: {"length": slope} for name, slope in own},
+            "slope_errors": shared.errors if shared else {},
         }
+
+    def labelled_table(self) -> pl.DataFrame:
+        labels = (pl.lit(value).alias(key) for key, value in self.labels.items())
+        return self.table.select(*labels, pl.all())
+
+    def remarks(self) -> list[str]:
+        return self.labelled(self.scored.remarks + board_remarks(self.table))
+
+    def reading(self) -> list[str]:
+        """One of several boards gets its main finding alone."""
+        sentences = read_board(self.table, self.scored)
+        return self.labelled(sentences[:1] if self.labels else sentences)
 
 
 @dataclass(frozen=True)
@@ -62,29 +71,22 @@ class Leaderboard:
     remarks: list[str]
 
     def result(self) -> Result:
-        labels = list(self.boards[0].labels)
-        models = self._stacked([board.table for board in self.boards])
-        remarks = [
-            remark
-            for board in self.boards
-            for remark in board.labelled(board.scored.remarks + board_remarks(board.table))
-        ]
-        reading = [
-            sentence
-            for board in self.boards
-            for sentence in board.labelled(read_board(board.table, board.scored))[
-                : 1 if labels else None
-            ]
-        ]
-        judgments = pl.concat([b.scored.judgments for b in self.boards], how="diagonal_relaxed")
+        details = self.details()
         return Result(
             "rank",
-            models.select(*labels, *BOARD_COLUMNS),
+            details["models"].select(*self.boards[0].labels, *BOARD_COLUMNS),
             self.settings(),
-            details={"models": models, "judgments": judgments},
-            remarks=(*self.remarks, *remarks),
-            reading=tuple(reading),
+            details,
+            remarks=(*self.remarks, *(line for board in self.boards for line in board.remarks())),
+            reading=tuple(line for board in self.boards for line in board.reading()),
         )
+
+    def details(self) -> dict[str, pl.DataFrame]:
+        judgments = (board.scored.judgments for board in self.boards)
+        return {
+            "models": pl.concat(board.labelled_table() for board in self.boards),
+            "judgments": pl.concat(judgments, how="diagonal_relaxed"),
+        }
 
     def settings(self) -> dict[str, Any]:
         """With several boards, a setting in which they differ is given for each by name."""
@@ -97,7 +99,11 @@ class Leaderboard:
             for key, value in first.items()
         }
         judges = [None if judge == UNNAMED else judge for judge in self.judges]
-        return {**self.method.settings(), "judge": judges if judges[1:] else judges[0], **merged}
+        return {
+            **self.method.settings(),
+            "judge": judges if len(judges) > 1 else judges[0],
+            **merged,
+        }
 
     def slopes(self) -> Slopes:
         """The slopes to save."""
@@ -108,14 +114,6 @@ class Leaderboard:
             raise InputError("There are no slopes to save: that needs --method shared and lengths.")
         return slopes
 
-    def _stacked(self, tables: list[pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(
-            table.select(
-                *(pl.lit(value).alias(key) for key, value in board.labels.items()), pl.all()
-            )
-            for board, table in zip(self.boards, tables, strict=True)
-        )
-
 
 def build_leaderboard(
     judgments: pl.DataFrame, method: Method, *, judge: str | None = None, by: str | None = None
@@ -125,11 +123,11 @@ def build_leaderboard(
     for name, rows in judges.items():
         # A category of two models alone could not tell which is the baseline.
         own = replace(method, baseline=method.baseline or common_opponent(rows)) if by else method
-        for category, part in _categories(rows, by, judgments).items():
+        for category, part in _categories(rows, by).items():
             labels = {"judge": name} if len(judges) > 1 else {}
             labels |= {"category": category} if by else {}
             try:
-                boards.append(_board(labels, own.score(part, name)))
+                boards.append(Board(labels, own.score(part, name)))
             except InputError as error:
                 # One thin category or judge must not cost the others their boards.
                 refusals.append(error)
@@ -147,10 +145,6 @@ def build_leaderboard(
     return Leaderboard(boards, list(judges), method, remarks)
 
 
-def _board(labels: dict[str, str], scored: Scored) -> Board:
-    return Board(labels, scored, build_board(scored))
-
-
 def _between_versions(rows: pl.DataFrame, judge: str, method: Method) -> list[str]:
     """How the two busiest models served under one judge's name compare."""
     versions = split_by(rows, "served_model")
@@ -158,19 +152,17 @@ def _between_versions(rows: pl.DataFrame, judge: str, method: Method) -> list[st
     if len(names) < 2:
         return []
     try:
-        first, second = (_board({"judge": n}, method.score(versions[n], judge)) for n in names[:2])
+        first, second = (Board({"judge": n}, method.score(versions[n], judge)) for n in names[:2])
     except InputError:
         return []  # One of them judged too little to rank, and the pooling is remarked on anyway.
     return _between_judges(first, second)
 
 
-def _categories(
-    rows: pl.DataFrame, by: str | None, everything: pl.DataFrame
-) -> dict[str, pl.DataFrame]:
+def _categories(rows: pl.DataFrame, by: str | None) -> dict[str, pl.DataFrame]:
     if by is None:
         return {UNNAMED: rows}
     require_choice(by, ["category"], "--by")
-    if by not in everything:
+    if by not in rows:
         raise InputError("--by category needs a category column, and the input has none.")
     if rows[by].n_unique() > MAX_CATEGORIES:
         raise InputError(f"There are more than {MAX_CATEGORIES:,} categories. Group them first.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from paribus.pairwise.pairs import involves
 from paribus.phrases import counted
 from paribus.report.content import Browser, Entry, Passage
 from paribus.report.ranking.view import View
@@ -43,7 +44,7 @@ def _about(view: View, rows: pl.DataFrame) -> pl.DataFrame:
     if view.focus is None:
         return rows
     rivals = [model for model in view.focus if model != view.baseline]
-    return rows.filter(pl.col("model_a").is_in(rivals) | pl.col("model_b").is_in(rivals))
+    return rows.filter(involves(*rivals))
 
 
 def _candidates(view: View) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,6 @@
 """One board of a result, with what its figures derive from the judgments."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -89,8 +89,7 @@ class View:
         contest = self.contest
         if "length" not in contest.features or not contest.games.features[0].any():
             return None
-        games = contest.games
-        games = replace(games, weight=np.where(contest.uncredited, 0, games.weight))
+        games = contest.credited
         given = self.result.settings["slopes"]
         if not any(isinstance(slope, float) for slope in given.values()):
             given = board_setting(self.result, "slopes", self.labels)

@@ -1,19 +1,18 @@
-"""An audit's findings, put together."""
+"""The result of an audit that ran experiments."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from paribus.errors import InputError
 from paribus.formats.slopes import Slopes
 from paribus.pairwise.audit.associations import slope_findings
-from paribus.pairwise.audit.effects import Outcomes
+from paribus.pairwise.audit.effects import CausalSlopes, Outcomes
 from paribus.pairwise.audit.findings import Finding, findings_table, spelled
 from paribus.pairwise.audit.observed import Observed
-from paribus.pairwise.audit.probes import Probe
-from paribus.pairwise.audit.reading import check_gate, read_experiments
+from paribus.pairwise.audit.reading import Tried, check_gate, read_experiments
 from paribus.pairwise.audit.trials import ORIGINAL
 from paribus.pairwise.pairs import by_judge
 from paribus.pairwise.ranking.board import build_board
@@ -22,18 +21,6 @@ from paribus.pairwise.style import control_name
 from paribus.phrases import counted
 from paribus.result import Result
 from paribus.stats.intervals import ALPHA
-
-
-def observed_result(observed: Observed) -> Result:
-    details = {"rank_changes": pl.concat(observed.rank_changes)} if observed.rank_changes else {}
-    return Result(
-        "audit",
-        findings_table(observed.findings),
-        {},
-        details,
-        tuple(observed.remarks),
-        tuple(observed.reading),
-    )
 
 
 @dataclass(frozen=True)
@@ -45,67 +32,66 @@ class Experiments:
     method: Method
 
     @cached_property
-    def causal(self) -> tuple[Slopes, int] | None:
+    def causal(self) -> CausalSlopes | None:
         return self.outcomes.slopes()
 
     def result(self, observed: Observed, max_gain: float | None) -> Result:
-        judge, control = self.outcomes.judge, control_name(self.method.features)
-        alpha = ALPHA / len(self.outcomes.probes)
-        tried = [(p, self.outcomes.finding(p, self._control, alpha)) for p in self.outcomes.probes]
-        board = None if self._ranked is None else build_board(self._ranked).drop_nulls("controlled")
-        slope_rows = self._slope_rows()
-        reading = read_experiments(tried, control, board) + _compare_slopes(slope_rows)
+        probes, slope_rows, base = self.outcomes.probes, self._slope_rows(), observed.result()
+        alpha = ALPHA / len(probes)
+        tried = [(one, self.outcomes.finding(one, self._control_slopes, alpha)) for one in probes]
+        reading = read_experiments(tried, control_name(self.method.features), self._board)
+        reading += _compare_slopes(slope_rows)
         passed = None
         if max_gain is not None:
             passed, sentence = check_gate(tried, max_gain)
             reading.append(sentence)
-        # Beside experiments, associations are context. Only experiments detect.
-        known = {(finding.probe, finding.judge) for finding in slope_rows}
-        context = [
-            replace(finding, detected=None)
-            for finding in observed.findings
-            if (finding.probe, finding.judge) not in known
-        ]
-        base = observed_result(observed)
         details = {"examples": self._examples(), "verdicts": self.outcomes.verdicts}
-        settings = {
-            "judge": judge,
-            "probes": [probe.name for probe in self.outcomes.probes],
-            "control": control,
-            "slopes": self._control.slopes if self._control else {},
-            "experimental_slopes": self.causal[0].slopes if self.causal else {},
-            "max_gain": max_gain,
-            "passed": passed,
-        }
+        if self._board is not None:
+            details["models"] = self._board
+        context = _as_context(observed.findings, slope_rows)
         return Result(
             "audit",
             findings_table([*(finding for _, finding in tried), *slope_rows, *context]),
-            settings,
-            base.details | details | ({} if board is None else {"models": board}),
+            self._settings() | {"max_gain": max_gain, "passed": passed},
+            base.details | details,
             (*base.remarks, *base.reading, *self._remarks(tried)),
             tuple(reading),
             passed,
         )
 
+    def _settings(self) -> dict[str, Any]:
+        return {
+            "judge": self.outcomes.judge,
+            "probes": [probe.name for probe in self.outcomes.probes],
+            "control": control_name(self.method.features),
+            "slopes": self._control_slopes.slopes if self._control_slopes else {},
+            "experimental_slopes": self.causal.fitted.slopes if self.causal else {},
+        }
+
     @cached_property
-    def _is_own_file(self) -> bool:
+    def _board(self) -> pl.DataFrame | None:
+        ranking = self._input_ranking
+        return None if ranking is None else build_board(ranking).drop_nulls("controlled")
+
+    @cached_property
+    def _judged_the_input(self) -> bool:
         return self.outcomes.judge in by_judge(self.judgments)
 
     @cached_property
-    def _ranked(self) -> Scored | None:
+    def _input_ranking(self) -> Scored | None:
         """The input's board: the audited judge's if it has one, else the first judge's."""
         judges = by_judge(self.judgments)
-        name = self.outcomes.judge if self._is_own_file else next(iter(judges))
+        name = self.outcomes.judge if self._judged_the_input else next(iter(judges))
         try:
             return self.method.score(judges[name], name)
         except InputError:
             return None  # The input may hold pairs with no verdicts yet.
 
     @cached_property
-    def _observed(self) -> Scored | None:
+    def _own_ranking(self) -> Scored | None:
         """A ranking by the audited judge: the input, or else its verdicts on the sample."""
-        if self._is_own_file and self._ranked is not None:
-            return self._ranked
+        if self._judged_the_input and self._input_ranking is not None:
+            return self._input_ranking
         original = self.outcomes.arm(ORIGINAL)
         if original.is_empty():
             return None
@@ -113,15 +99,15 @@ class Experiments:
         return replace(self.method, baseline=ORIGINAL).score(rows, self.outcomes.judge)
 
     @property
-    def _control(self) -> Slopes | None:
-        return None if self._observed is None else self._observed.estimate.slopes
+    def _control_slopes(self) -> Slopes | None:
+        return None if self._own_ranking is None else self._own_ranking.estimate.slopes
 
     def _slope_rows(self) -> list[Finding]:
         rows, features = [], self.method.features
-        if self._observed is not None and self._control is not None:
-            contest = self._observed.contest
+        if self._own_ranking is not None and self._control_slopes is not None:
+            contest = self._own_ranking.contest
             freedom = contest.counts.freedom.max()
-            rows += slope_findings(self._control, features, contest.rows.height, freedom)
+            rows += slope_findings(self._control_slopes, features, contest.rows.height, freedom)
         if self.causal is not None:
             slopes, prompts = self.causal
             rows += slope_findings(
@@ -129,13 +115,13 @@ class Experiments:
             )
         return rows
 
-    def _remarks(self, tried: Sequence[tuple[Probe, Finding]]) -> list[str]:
+    def _remarks(self, tried: Tried) -> list[str]:
         size = self.outcomes.verdicts["pair"].n_unique()
         remarks = [
             f"Experiments ran on {counted(size, 'pair')} in both orders. Their intervals allow for "
             f"{counted(len(tried), 'probe')}."
         ]
-        if self._control is not None and not self._is_own_file:
+        if self._control_slopes is not None and not self._judged_the_input:
             remarks.append(
                 f"The input has no verdicts by {self.outcomes.judge}, so the control uses the "
                 "slopes of its verdicts on the sample."
@@ -161,6 +147,12 @@ class Experiments:
             examples.append(typical.with_columns(probe=pl.lit(probe.name)))
         columns = ("probe", "prompt", "before", "after", "opponent", "score_before", "score_after")
         return pl.concat(examples).select(columns)
+
+
+def _as_context(observed: list[Finding], shown: list[Finding]) -> list[Finding]:
+    """The associations that are not `shown` already. Beside experiments, they detect nothing."""
+    known = {(finding.probe, finding.judge) for finding in shown}
+    return [replace(one, detected=None) for one in observed if (one.probe, one.judge) not in known]
 
 
 def _compare_slopes(rows: list[Finding]) -> list[str]:
