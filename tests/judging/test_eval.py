@@ -195,6 +195,24 @@ def test_another_judges_slopes_are_refused_before_any_call(evaluate, world, tmp_
     assert "saved for the judge" in outcome.err
 
 
+def test_saved_slopes_are_never_overwritten(evaluate, tmp_path):
+    slopes = tmp_path / "slopes.json"
+    evaluate("strong", "--save-slopes", slopes)
+    saved = slopes.read_bytes()
+    outcome = evaluate("strong", "--slopes", slopes, "--out", slopes)
+    assert (outcome.status, slopes.read_bytes()) == (2, saved)
+    assert "also an input" in outcome.err
+
+
+@pytest.mark.parametrize("name", ["", "mine="])
+def test_given_answers_are_never_overwritten(evaluate, world, tmp_path, name):
+    given = save(answers("base", 12), tmp_path / "base.jsonl")
+    saved = given.read_bytes()
+    outcome = evaluate("strong", "--out", given, baseline=f"{name}{given}")
+    assert (outcome.status, given.read_bytes(), world.calls) == (2, saved, [])
+    assert "also an input" in outcome.err
+
+
 def test_another_tools_leaderboard_is_left_alone(evaluate, tmp_path):
     (tmp_path / "board").mkdir()
     (tmp_path / "board/leaderboard.csv").write_text(",win_rate\ngpt4,50\n")

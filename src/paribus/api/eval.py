@@ -123,7 +123,7 @@ def eval(
         slopes=slopes,
     )
     board = EvalBoard(folder, scoring, by, save_slopes, gate, to_compare(evaluation, gate, a, b))
-    inputs = [prompts, baseline, *models, *folder.judgment_files()]
+    inputs = [prompts, slopes, gamed, *evaluation.sources, *folder.judgment_files()]
     protect_inputs(inputs, out, report, save_slopes)
     with Calls(call_options) as calls:
         judges = open_judges(calls, judge, options)

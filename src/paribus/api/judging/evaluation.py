@@ -32,7 +32,11 @@ class Entrant:
 
 
 class Evaluation:
-    """One run of `eval` on its folder. Creating it reads the inputs and makes no call."""
+    """One run of `eval` on its folder. Creating it reads the inputs and makes no call.
+
+    Attributes:
+        sources: The files and frames of answers that it read, without any `NAME=`.
+    """
 
     def __init__(
         self,
@@ -49,6 +53,7 @@ class Evaluation:
         self._folder, self._prompts, self._system = folder, prompts, system
         self._sampling = sampling
         self._prompt_set = prompt_set(prompts)
+        self.sources: list[TableSource] = []
         self._models = [e for model in models for e in self._entrants(model, "model", revision)]
         # A new tag for the candidate's weights says nothing of the baseline's.
         self._baseline, *others = self._entrants(baseline, "baseline", None)
@@ -96,6 +101,7 @@ class Evaluation:
             out = self._folder.answers(name)
             how = (self._prompts, self._system, self._sampling, revision)
             return [Entrant(name, Answering(source, name, *how, out, self.remarks))]
+        self.sources.append(source)
         by_model = load_answers(source, None, unnamed).partition_by("model")
         if name is not None:
             by_model = [answers.with_columns(model=pl.lit(name)) for answers in by_model]
