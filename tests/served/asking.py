@@ -1,9 +1,15 @@
-"""Shorthand for the tests of the back ends."""
+"""Shorthand for the tests of the back ends and the store."""
 
+import sqlite3
+from contextlib import closing
+
+from paribus.api.calls import CallOptions, Calls
+from paribus.models import store
 from paribus.models.ask import collect
 from paribus.models.budget import Limits
 from paribus.models.load import load_backend
-from paribus.models.protocol import Generate, Message
+from paribus.models.protocol import Generate, Message, Score
+from tests.served.mock import Says
 
 
 def chat(text):
@@ -16,3 +22,22 @@ def questions(count):
 
 def ask(spec, requests, **limits):
     return collect(load_backend(spec, limits=Limits(**limits)), requests)
+
+
+VERDICTS = [Score(chat(f"pair {number}"), ("A", "B")) for number in range(5)]
+
+
+def run(spec, requests, accept=None, **options):
+    """The replies' texts, and the run."""
+    with Calls(CallOptions(**options)) as calls:
+        return [reply.text for reply in collect(calls.open(spec, accept=accept), requests)], calls
+
+
+def says(server, text, **how):
+    server.reply = lambda call: Says(text, **how)
+    server.calls.clear()
+
+
+def sql(statement):
+    with closing(sqlite3.connect(store.store_path())) as db, db:
+        db.execute(statement)

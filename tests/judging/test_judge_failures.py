@@ -1,0 +1,99 @@
+"""Calls that fail, and replies that hold no verdict."""
+
+import polars as pl
+import pytest
+
+import paribus
+from paribus.errors import CallsStoppedError
+from tests.judging.world import answers, fair, fair_except
+from tests.served.mock import Fails, Says
+
+# The call about prompt 3 in which the candidate is shown first.
+ONE_CALL = "strong on 3.*base on 3"
+PROSE = Says("Both have their merits.", top={"Both": 0.98, "A": 0.01})
+
+
+@pytest.mark.parametrize("verdicts", ["logprobs", "text"])
+@pytest.mark.parametrize(("fault", "status"), [(Fails(400), 3), (PROSE, 0)])
+def test_a_failure_is_counted_and_only_it_is_retried(command, world, verdicts, fault, status):
+    world.reply = fair_except(ONE_CALL, fault)
+    first = command("--verdicts", verdicts)
+    assert first.status == status
+    assert "10 prompts, 20 calls, 1 failed" in first.err
+    world.reply, before = fair, len(world.calls)
+    second = command("--verdicts", verdicts)
+    assert (second.status, len(world.calls) - before) == (0, 1)
+    assert "10 prompts, 20 calls, 0 failed" in second.err
+    assert "reused 19" in second.err
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        PROSE,
+        Says("", message={"refusal": "I cannot."}),
+        Says("So far [[B]]", finish="length"),
+        Says("[[B]]", finish="content_filter"),
+    ],
+)
+def test_prose_a_refusal_or_a_cut_off_reply_is_neither_loss_nor_tie(judge, world, reply):
+    world.reply = fair_except(ONE_CALL, reply)
+    result = judge(verdicts="text")
+    [failed] = result.table.filter(pl.col("score").is_null()).to_dicts()
+    assert failed["error"]
+    assert set(result.table["score"].drop_nulls()) == {1.0}
+    assert any("95.0% to 100.0%" in note for note in result.notes)
+    assert paribus.rank(result.table).table.filter(model="strong")["failed"].item() == 1
+
+
+def test_an_endpoint_without_logprobs_is_found_on_the_first_call(command, world):
+    world.reply = lambda call: Says("A") if call.wants_logprobs else fair(call)
+    refused = command("--verdicts", "logprobs")
+    assert (refused.status, len(world.calls)) == (2, 1)
+    assert "log" in refused.err
+    rows = command("--json").json["rows"]
+    assert {(row["score"], row["verdicts"]) for row in rows} == {(1.0, "text")}
+    assert sum(call.wants_logprobs for call in world.calls) == 2
+
+
+@pytest.mark.parametrize("verdicts", ["auto", "logprobs"])
+def test_a_lone_reply_without_logprobs_is_one_failure_on_every_run(command, world, verdicts):
+    world.reply = fair_except(ONE_CALL, Says("Sorry"))
+    for calls in (20, 21):
+        outcome = command("--verdicts", verdicts)
+        assert (outcome.status, len(world.calls)) == (0, calls)
+        assert "10 prompts, 20 calls, 1 failed" in outcome.err
+
+
+def test_a_probe_that_fails_again_does_not_buy_every_verdict_anew(judge, world):
+    for fault in (Fails(400), Says("Sorry")):
+        world.reply = fair_except("strong on 0.*base on 0", fault)
+        assert judge().table["score"].count() == 19
+    assert len(world.calls) == 21
+
+
+def test_a_judge_that_reasons_first_is_read_from_text(judge, world):
+    thinks = Says("<think>", top={"<think>": 0.999})
+    world.reply = lambda call: thinks if call.wants_logprobs else fair(call)
+    assert set(judge().table["score"]) == {1.0}
+    before = len(world.calls)
+    judge()
+    assert len(world.calls) == before
+
+
+def test_a_judge_that_never_gives_a_verdict_is_stopped_early(judge, world):
+    world.reply = lambda call: PROSE
+    with pytest.raises(CallsStoppedError, match="Both have their merits"):
+        judge(answers("strong", 200), answers("base", 200), verdicts="text", concurrency=4)
+    assert len(world.calls) < 100
+
+
+@pytest.mark.parametrize(
+    "fault", [Fails(404, "no such model"), Fails(429, "no credit left", "insufficient_quota")]
+)
+def test_a_wrong_model_or_an_empty_account_stops_at_once(command, world, tmp_path, fault):
+    world.reply = lambda call: fault
+    outcome = command()
+    assert (outcome.status, len(world.calls)) == (3, 1)
+    assert fault.message in outcome.err
+    assert not (tmp_path / "out.jsonl").exists()
