@@ -53,3 +53,10 @@ def test_annotations_are_laid_out_as_alpaca_eval_has_them(judge, tmp_path):
     assert (records[0]["generator_1"], records[0]["generator_2"]) == ("base", "strong")
     assert records[0]["output_2"] == "strong on 0: quality=8"
     assert paribus.rank(path).table.filter(model="strong")["win_rate"].item() == pytest.approx(0.9)
+
+
+def test_a_judge_prompt_is_never_overwritten(command, tmp_path):
+    (prompt := tmp_path / "system.json").write_text("Be fair.")
+    outcome = command("--judge-system", prompt, "--overwrite", out=prompt.name)
+    assert (outcome.status, prompt.read_text()) == (2, "Be fair.")
+    assert "also an input" in outcome.err

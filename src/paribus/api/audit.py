@@ -104,11 +104,12 @@ def audit(
     _check_experiments(chosen, method, max_gain, save_slopes)
     read = read_judgments(judgments, baseline=baseline, replies=True, unjudged=judge is not None)
     people = None if human is None else read_judgments([human], baseline=baseline)
-    protect_inputs([*read.inputs, *(people.inputs if people else [])], out, report, save_slopes)
-    votes, inputs = (people.rows, {"human": people.inputs}) if people else (None, {})
+    votes, votes_read = (people.rows, {"human": people.inputs}) if people else (None, {})
+    inputs = [*read.inputs, *votes_read.get("human", ()), judge_template, judge_system]
+    protect_inputs(inputs, out, report, save_slopes)
     if judge is None:
         result = observe(read.rows, votes, method).result()
-        return destination.save(with_inputs(result, read, baseline=baseline, **inputs))
+        return destination.save(with_inputs(result, read, baseline=baseline, **votes_read))
 
     options = judge_options(
         verdicts=verdicts,
@@ -148,7 +149,7 @@ def audit(
     )
     if save_slopes is not None:
         result = _save_slopes(result, experiments.causal, save_slopes)
-    return destination.save(with_inputs(result, read, **inputs, **settings, **calls.settings()))
+    return destination.save(with_inputs(result, read, **votes_read, **settings, **calls.settings()))
 
 
 def _save_slopes(result: Result, causal: CausalSlopes | None, path: PathLike) -> Result:

@@ -10,8 +10,7 @@ from paribus.api.judging.answering import load_prompts
 from paribus.api.judging.board import EvalBoard, to_compare
 from paribus.api.judging.evaluation import Evaluation
 from paribus.api.judging.folder import EvalFolder
-from paribus.api.judging.judges import judge_options, open_judges
-from paribus.api.judging.verdict_files import judge_settings
+from paribus.api.judging.judges import judge_options, judge_settings, open_judges
 from paribus.api.output import Destination
 from paribus.api.ranking import load_method
 from paribus.formats.table import PathLike, TableSource, each_source
@@ -112,8 +111,9 @@ def eval(
     )
     sampling, folder = Sampling(max_tokens, temperature, seed), EvalFolder(out_dir)
     asked, remarks = load_prompts(prompts)
-    models = each_source([model])
-    evaluation = Evaluation(folder, asked, models, baseline, system, sampling, revision)
+    evaluation = Evaluation(
+        folder, asked, each_source([model]), baseline, system, sampling, revision
+    )
     scoring = load_method(
         baseline=evaluation.baseline,
         control=control,
@@ -123,8 +123,8 @@ def eval(
         slopes=slopes,
     )
     board = EvalBoard(folder, scoring, by, save_slopes, gate, to_compare(evaluation, gate, a, b))
-    inputs = [prompts, slopes, gamed, *evaluation.sources, *folder.judgment_files()]
-    protect_inputs(inputs, out, report, save_slopes)
+    inputs = [prompts, judge_template, judge_system, slopes, gamed, *evaluation.sources]
+    protect_inputs([*inputs, *folder.judgment_files()], out, report, save_slopes)
     with Calls(call_options) as calls:
         judges = open_judges(calls, judge, options)
         board.check(asked, [one.name for one in judges], overwrite=overwrite)

@@ -7,14 +7,14 @@ import polars as pl
 from paribus.api.account import Prices
 from paribus.api.calls import CallOptions, Calls
 from paribus.api.judging.answer_files import gather_answers, load_answers
-from paribus.api.judging.judges import judge_options, open_judges
-from paribus.api.judging.verdict_files import (
-    Judging,
-    announce,
+from paribus.api.judging.judges import (
+    judge_options,
     judge_remarks,
     judge_settings,
+    open_judges,
     plan_remarks,
 )
+from paribus.api.judging.verdict_files import Judging, announce
 from paribus.errors import InputError
 from paribus.formats.prompts import read_prompts
 from paribus.formats.table import PathLike, TableSource, each_source
@@ -108,7 +108,8 @@ def judge(
     if baseline is None and not all_pairs:
         raise InputError("Say what to judge against: --baseline ANSWERS, or --all-pairs.")
     sources = each_source(answers)
-    protect_inputs([*sources, baseline, prompts, references], out, annotations)
+    inputs = [*sources, baseline, prompts, references, judge_template, judge_system]
+    protect_inputs(inputs, out, annotations)
     known = None if prompts is None else read_prompts(prompts)
     gathered, base, remarks = gather_answers(sources, baseline, known)
     if references is not None:

@@ -54,10 +54,8 @@ def with_counts(judgments: pl.DataFrame, features: Iterable[str]) -> pl.DataFram
         for side in "ab":
             name, answer = f"{feature}_{side}", f"answer_{side}"
             if answer in judgments and (name not in judgments or judgments[name].has_nulls()):
-                counted = count(feature, pl.col(answer)).cast(pl.Float64)
-                columns.append(
-                    pl.coalesce(name, counted) if name in judgments else counted.alias(name)
-                )
+                found = count(feature, pl.col(answer)).cast(pl.Float64)
+                columns.append(pl.coalesce(name, found) if name in judgments else found.alias(name))
     return judgments.with_columns(columns)
 
 

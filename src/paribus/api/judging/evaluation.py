@@ -10,8 +10,9 @@ from paribus.api.calls import Calls
 from paribus.api.judging.answer_files import load_answers
 from paribus.api.judging.answering import Answering
 from paribus.api.judging.folder import EvalFolder, prompt_set
+from paribus.api.judging.judges import judge_remarks, plan_remarks
 from paribus.api.judging.names import is_file_name, split_name
-from paribus.api.judging.verdict_files import Judging, announce, judge_remarks, plan_remarks
+from paribus.api.judging.verdict_files import Judging, announce
 from paribus.errors import CallsStoppedError, InputError
 from paribus.formats.answers import ANSWER_SCHEMA
 from paribus.formats.table import TableSource

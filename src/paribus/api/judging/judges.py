@@ -1,8 +1,12 @@
-"""Judges, as the commands that call one set them up."""
+"""Judges, as the commands that call one set them up and report on them."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
+from typing import Any
+
+import polars as pl
 
 from paribus.api.calls import Calls
 from paribus.api.judging.names import split_name
@@ -17,6 +21,7 @@ from paribus.pairwise.judging.answering import Sampling
 from paribus.pairwise.judging.judge import Judge, is_readable
 from paribus.pairwise.judging.labels import Labels
 from paribus.pairwise.judging.options import JudgeOptions
+from paribus.phrases import counted
 
 MAX_TEMPLATE_BYTES = 1_000_000
 
@@ -61,6 +66,53 @@ def open_judges(calls: Calls, given: str | Sequence[str], options: JudgeOptions)
     return judges
 
 
+def judge_settings(judges: Sequence[Judge]) -> dict[str, Any]:
+    """How the judges were asked, for a result's settings."""
+    options = judges[0].options
+    return {
+        "judges": {j.name: {"model": j.model.spec, "verdicts": j.mode} for j in judges},
+        "judge_template": options.template,
+        "judge_system": options.system,
+        "judge_sampling": asdict(options.sampling),
+        "orders": options.orders,
+        "thinking": options.thinking,
+    }
+
+
+def plan_remarks(judges: Sequence[Judge]) -> list[str]:
+    """What a dry run had to assume."""
+    return [
+        f"This assumes that {judge.name} gives log-probabilities. If not, it writes its verdicts, "
+        f"at up to {judge.options.sampling.max_tokens:,} output tokens each: --verdicts text plans "
+        "for that, and --verdicts logprobs rules it out."
+        for judge in judges
+        if judge.model.served and (judge.options.verdicts, judge.mode) == ("auto", "logprobs")
+    ]
+
+
+def judge_remarks(judges: Sequence[Judge], pairs: pl.DataFrame) -> list[str]:
+    """What was decided for the user on the way."""
+    options = judges[0].options
+    remarks = [
+        f"{judge.name} gave no usable log-probabilities, so its verdicts are read from text."
+        for judge in judges
+        if judge.mode == "text" and options.verdicts == "auto" and options.scorable
+    ]
+    thinks = pl.any_horizontal(pl.col("answer_a", "answer_b").str.contains("</?think(ing)?>"))
+    if thinking := pairs.select(thinks.sum()).item():
+        fate = "kept" if options.thinking == "keep" else "stripped"
+        remarks.append(
+            f"{counted(thinking, 'pair')} hold a <think> tag. Inline reasoning is {fate}, for the "
+            "judge and for length alike (--thinking)."
+        )
+    remarks += [
+        f"The judge template has no {{{field}}}, so the judge sees no {field}."
+        for field in ("prompt", "reference")
+        if field in pairs.columns and field not in options.templates[True, True].fields
+    ]
+    return remarks
+
+
 def _can_score(calls: Calls, options: JudgeOptions, model: Model, trial: Sequence[Score]) -> bool:
     """A local chat model always has log-probabilities, but may reason before it gives a label."""
     if model.served or calls.options.dry_run or not model.abilities().chat:
@@ -81,7 +133,6 @@ def _labels(given: str | Sequence[str]) -> Labels:
 def _read_prompt(path: PathLike | None) -> str | None:
     if path is None:
         return None
-    name = os.fspath(path)
-    if name.lower().endswith((".yaml", ".yml")):
-        raise InputError(f"{name} is a configuration file. Put the prompt alone in a text file.")
+    if os.fspath(path).lower().endswith((".yaml", ".yml")):
+        raise InputError(f"{path} is a configuration file. Put the prompt alone in a text file.")
     return read_text(path, "judge prompt file", MAX_TEMPLATE_BYTES).strip()

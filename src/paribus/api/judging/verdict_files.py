@@ -2,8 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -14,7 +13,6 @@ from paribus.formats.annotations import ANNOTATION_KEYS, as_annotations
 from paribus.formats.table import PathLike
 from paribus.formats.write import check_table_path, write_table
 from paribus.pairwise.judging.judge import Judge, in_batches
-from paribus.phrases import counted
 from paribus.report.text import printable
 
 _KEYS = ("model_a", "model_b", "judge", "setup", "prompt")
@@ -75,50 +73,3 @@ class Judging:
         if self.annotations is not None:
             write_table(with_original(as_annotations(judgments), "preference"), self.annotations)
         return judgments
-
-
-def judge_settings(judges: Sequence[Judge]) -> dict[str, Any]:
-    """How the judges were asked, for a result's settings."""
-    options = judges[0].options
-    return {
-        "judges": {j.name: {"model": j.model.spec, "verdicts": j.mode} for j in judges},
-        "judge_template": options.template,
-        "judge_system": options.system,
-        "judge_sampling": asdict(options.sampling),
-        "orders": options.orders,
-        "thinking": options.thinking,
-    }
-
-
-def plan_remarks(judges: Sequence[Judge]) -> list[str]:
-    """What a dry run had to assume."""
-    return [
-        f"This assumes that {judge.name} gives log-probabilities. If not, it writes its verdicts, "
-        f"at up to {judge.options.sampling.max_tokens:,} output tokens each: --verdicts text plans "
-        "for that, and --verdicts logprobs rules it out."
-        for judge in judges
-        if judge.model.served and (judge.options.verdicts, judge.mode) == ("auto", "logprobs")
-    ]
-
-
-def judge_remarks(judges: Sequence[Judge], pairs: pl.DataFrame) -> list[str]:
-    """What was decided for the user on the way."""
-    options = judges[0].options
-    remarks = [
-        f"{judge.name} gave no usable log-probabilities, so its verdicts are read from text."
-        for judge in judges
-        if judge.mode == "text" and options.verdicts == "auto" and options.scorable
-    ]
-    thinks = pl.any_horizontal(pl.col("answer_a", "answer_b").str.contains("</?think(ing)?>"))
-    if thinking := pairs.select(thinks.sum()).item():
-        fate = "kept" if options.thinking == "keep" else "stripped"
-        remarks.append(
-            f"{counted(thinking, 'pair')} hold a <think> tag. Inline reasoning is {fate}, for the "
-            "judge and for length alike (--thinking)."
-        )
-    remarks += [
-        f"The judge template has no {{{field}}}, so the judge sees no {field}."
-        for field in ("prompt", "reference")
-        if field in pairs.columns and field not in options.templates[True, True].fields
-    ]
-    return remarks

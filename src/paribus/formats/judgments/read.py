@@ -86,9 +86,8 @@ def read_judgments(
         found = f" These are not judgments: {listing(skipped)}." if skipped else ""
         raise InputError(f"Found no judgments. Name a file of them, or its folder.{found}")
     if skipped:
-        remarks.append(
-            f"Skipped {counted(len(skipped), 'file')} of other content: {listing(skipped)}."
-        )
+        files = counted(len(skipped), "file")
+        remarks.append(f"Skipped {files} of other content: {listing(skipped)}.")
     annotations, renamed = alpaca_eval.keep_apart(annotations)
     rows, reused = split_reused_ids(_stacked([*frames, *annotations]))
     namesakes = namesake_remarks(rows) if len(frames) > 1 else []

@@ -46,6 +46,13 @@ def observe(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method)
         findings = _associations(rows, name, method, observed.remarks)
         observed.findings += findings
         observed.reading += _describe(findings, spoken_of(name))
+    _add_agreements(observed, judges, human, method)
+    return observed
+
+
+def _add_agreements(
+    observed: Observed, judges: dict[str, pl.DataFrame], human: pl.DataFrame | None, method: Method
+) -> None:
     # People go last, so that they are the reference.
     names = sorted(judges, key=PEOPLE.__contains__)
     pairings = [(first, judges[second], second) for first, second in combinations(names, 2)]
@@ -65,7 +72,6 @@ def observe(judgments: pl.DataFrame, human: pl.DataFrame | None, method: Method)
             "The --human votes share no pair with the judgments. Pairs are matched by the two "
             "models' names and by prompt_id or prompt, so give both files the same ones."
         )
-    return observed
 
 
 def _people_only(votes: pl.DataFrame, audited: Collection[str], remarks: list[str]) -> pl.DataFrame:

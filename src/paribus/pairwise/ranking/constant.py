@@ -43,10 +43,8 @@ def _repeats_itself(contest: Contest, model: int) -> bool:
         return _mostly_one(answers.select(pl.col("answer").str.strip_chars()))
     # Counts alone are weak evidence: a table may state one nominal length for each model, and
     # different answers cut to one length, which lose, are stubs.
-    if not (
-        contest.candidates[model]
-        and _mostly_one(answers.select(f for f in FEATURES if f in answers))
-    ):
+    counts = answers.select(feature for feature in FEATURES if feature in answers)
+    if not (contest.candidates[model] and _mostly_one(counts)):
         return False
     are_stubs = (answers["length"] < STUB_RATIO * answers["opponent"]).sum() > answers.height / 2
     are_cut = are_stubs and contest.games.mean_score(contest.games.score)[model] < _LOSING

@@ -137,10 +137,8 @@ def _input_remarks(judgments: pl.DataFrame) -> list[str]:
         )
     if "weight" in judgments and (weightless := int((judgments["weight"] == 0).sum())):
         remarks.append(f"Left out {counted(weightless, 'row')} of weight 0.")
-    if (
-        "served_model" in judgments
-        and len(served := judgments["served_model"].drop_nulls().unique()) > 1
-    ):
+    served = judgments.get_column("served_model", default=pl.Series()).drop_nulls().unique()
+    if len(served) > 1:
         remarks.append(
             f"The judge was served by {len(served)} models ({listing(served.sort())}), whose "
             "verdicts are pooled. To keep them apart, put served_model in the judge column."
