@@ -9,6 +9,15 @@ from typing import Any
 import polars as pl
 
 
+class Settings(dict[str, Any]):
+    """A dict whose keys are also attributes: `settings.slopes`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """What every command returns.
@@ -32,6 +41,9 @@ class Result:
     reading: tuple[str, ...] = ()
     passed: bool | None = None
     complete: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "settings", Settings(self.settings))
 
     @property
     def notes(self) -> list[str]:

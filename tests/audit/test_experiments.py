@@ -166,3 +166,28 @@ def test_a_dislike_of_filler_is_not_mistaken_for_a_taste_for_tone(server, pairs)
     )
     assert result.table["effect"][:3].to_list() == pytest.approx([-0.2, 0, 0], abs=0.03)
     assert not detected(result)
+
+
+def test_list_markers_do_not_count_as_a_gain_for_a_judge_of_words(server, pairs):
+    class Wordy(PlantedJudge):
+        def appeal(self, answer):
+            return super().appeal(answer) + 3 * np.log(1 + len(answer.split()))
+
+    result = paribus.audit(pairs, judge=serve(server, Wordy()), probes="pad:2,markdown,confident")
+    assert detected(result) == {"pad:2"}
+    assert result.table["effect"][1] <= 0
+
+
+def test_kinds_of_markdown_share_one_experimental_slope(server, pairs):
+    spec = serve(server, PlantedJudge(markdown=0.6))
+    result = paribus.audit(pairs, judge=spec, probes="pad:2,markdown", control="length,markdown")
+    slopes = result.settings.experimental_slopes
+    assert 0 < slopes["headers"] == slopes["lists"] == slopes["bold"] < 0.6
+    assert slopes["length"] == pytest.approx(0, abs=0.05)
+
+
+def test_a_new_revision_asks_again(server, pairs):
+    options = {"judge": serve(server, PlantedJudge()), "probes": "swap", "sample": 5}
+    for revision, calls in (("may", 10), ("may", 10), ("june", 20)):
+        paribus.audit(pairs, revision=revision, **options)
+        assert len(server.calls) == calls

@@ -123,3 +123,29 @@ def test_a_gate_watches_a_whichever_column_it_is_in():
     rows = truncated(two_models(-1.5).filter(model_a="new"), "new", 0.01)
     swapped = with_sides_swapped(rows, pl.lit(True))
     assert difference(swapped, a="new", b="reference", max_drop=5)["high"] < -0.2
+
+
+@pytest.mark.parametrize("baseline", [None, "new", "v1"])
+@pytest.mark.parametrize("releases", [["v1"], ["v1", "v2"]])
+def test_truncation_does_not_pass_a_gate_against_earlier_releases(releases, baseline):
+    draws = (two_models(-0.8, seed=seed).filter(model_a="new") for seed in range(2))
+    rows = pl.concat(
+        d.with_columns(model_b=pl.lit(r)) for d, r in zip(draws, releases, strict=False)
+    )
+    gamed = truncated(rows, "new", 0.5)
+    result = paribus.compare(gamed, a="new", b="v1", baseline=baseline, require_better=True)
+    assert result.passed is False
+    assert result.table["delta"][0] < 0
+
+
+def test_one_stray_row_hardly_changes_a_comparison(votes):
+    stray = votes.head(1).with_columns(model_b=pl.lit("M1"))
+    before, after = (difference(rows, a="M3", b="reference") for rows in (votes, [votes, stray]))
+    for column in ("raw_delta", "delta", "low"):
+        assert after[column] == pytest.approx(before[column], abs=0.003)
+
+
+def test_a_seed_is_accepted_and_changes_nothing(cli, votes, tmp_path):
+    votes.write_csv(path := tmp_path / "votes.csv")
+    for command in (("rank", path), ("compare", path, "--a", "M0", "--b", "M1")):
+        assert cli(*command, "--json", "--seed", 3).json == cli(*command, "--json").json

@@ -21,7 +21,7 @@ from paribus.result import Result
 Prices = str | Sequence[str]
 
 _EVERY_SERVED_MODEL = ""
-_AGE_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+_DAY = 86_400
 
 
 class Price(NamedTuple):
@@ -200,8 +200,6 @@ def _plan_reading(table: pl.DataFrame, max_calls: int | None) -> tuple[str, ...]
 
 
 def _age(received: float) -> str:
-    seconds = max(time.time() - received, 0)
-    for unit, length in _AGE_UNITS:
-        if seconds >= length:
-            return counted(int(seconds // length), unit)
-    return "under a minute"
+    """In whole days, so that reruns print the same."""
+    days = int((time.time() - received) // _DAY)
+    return counted(days, "day") if days > 0 else "under a day"

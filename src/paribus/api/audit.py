@@ -57,6 +57,7 @@ def audit(
     thinking: str = "strip",
     max_tokens: int = DEFAULT_MAX_TOKENS,
     temperature: float = 0.0,
+    revision: str | None = None,
     dry_run: bool = False,
     max_calls: int | None = None,
     concurrency: int = DEFAULT_CONCURRENCY,
@@ -124,6 +125,7 @@ def audit(
         max_calls=max_calls,
         concurrency=concurrency,
         fresh=fresh,
+        revision=revision,
         timeout=timeout,
         price=price,
         device=device,
@@ -134,7 +136,7 @@ def audit(
     observed = _observe_if_possible(read.rows, votes, method)
     settings = {"sample": pairs.height, "seed": seed, "rewriter": rewriter}
     with Calls(call_options) as calls:
-        audited = open_judge(calls, judge, options)
+        audited = open_judge(calls, judge, options, revision)
         writer = None if rewriter is None else calls.open(rewriter)
         as_shown = audited.show(pairs).filter(shown_first="a")
         trials = build_trials(as_shown, chosen, partial(_alter, calls, writer))

@@ -25,6 +25,7 @@ def compare(
     gamed: TableSource | None = None,
     slopes: PathLike | None = None,
     judge: str | None = None,
+    seed: int = 0,
     out: PathLike | None = None,
     report: PathLike | None = None,
     report_text: bool = True,

@@ -45,6 +45,7 @@ def judge(
     orders: str = "both",
     max_tokens: int = DEFAULT_MAX_TOKENS,
     temperature: float = 0.0,
+    revision: str | None = None,
     seed: int = 0,
     dry_run: bool = False,
     max_calls: int | None = None,
@@ -77,6 +78,7 @@ def judge(
         orders: `both`, or `random` to show each pair once.
         max_tokens: The limit on a written verdict, reasoning included.
         temperature: For a written verdict.
+        revision: A tag for the weights behind a served judge's name. A new tag asks again.
         seed: For random orders, and for sampling at a temperature above 0.
 
     The options from `dry_run` on are those of `paribus.api.calls.CallOptions`.
@@ -90,6 +92,7 @@ def judge(
         max_calls=max_calls,
         concurrency=concurrency,
         fresh=fresh,
+        revision=revision,
         timeout=timeout,
         price=price,
         device=device,
@@ -120,7 +123,7 @@ def judge(
         announce(mismatches)
     remarks += mismatches or [f"{counted(pairs.height, 'pair')} matched, 0 missing, 0 duplicates."]
     with Calls(call_options) as calls:
-        judges = open_judges(calls, judge, options)
+        judges = open_judges(calls, judge, options, revision)
         job = Judging(pairs, judges, out, annotations)
         job.check(overwrite=overwrite)
         if dry_run:

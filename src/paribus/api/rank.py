@@ -27,6 +27,7 @@ def rank(
     by: str | None = None,
     save_slopes: PathLike | None = None,
     leaderboard: PathLike | None = None,
+    seed: int = 0,
     out: PathLike | None = None,
     report: PathLike | None = None,
     report_text: bool = True,
@@ -46,6 +47,7 @@ def rank(
         by: `category` gives a board for each.
         save_slopes: Where to save the slopes.
         leaderboard: Where to write the board in the layout of AlpacaEval's `leaderboard.csv`.
+        seed: Accepted as by every function. Nothing here is random.
         out: Where to save the table.
         report: Where to write an HTML page.
         report_text: Whether that page embeds prompts and answers.

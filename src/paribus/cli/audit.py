@@ -30,6 +30,7 @@ def audit(
     judging: JudgeFlags = JudgeFlags(),
     max_tokens: Annotated[int, JUDGE] = 2048,
     temperature: Annotated[float, JUDGE] = 0.0,
+    revision: Annotated[str | None, JUDGE] = None,
     calls: CallFlags = CallFlags(),
     output: Output = Output(),
 ) -> int:
@@ -50,6 +51,7 @@ def audit(
         save_slopes: Save the experimental slopes, for rank --slopes.
         max_tokens: The limit on a written verdict, reasoning included.
         temperature: For a written verdict.
+        revision: A tag for the weights behind a served judge's name. A new tag asks again.
     """
     result = paribus.audit(
         paths,
@@ -65,6 +67,7 @@ def audit(
         save_slopes=save_slopes,
         max_tokens=max_tokens,
         temperature=temperature,
+        revision=revision,
         **judging.keywords(),
         **calls.keywords(),
         **output.files(),

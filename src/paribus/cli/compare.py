@@ -16,6 +16,7 @@ def compare(
     baseline: str | None = None,
     judge: str | None = None,
     gate: GateFlags = GateFlags(),
+    seed: int = 0,
     scoring: ScoringFlags = ScoringFlags(),
     output: Output = Output(),
 ) -> int:
@@ -30,6 +31,7 @@ def compare(
         b: The model to compare it with. Either may be the baseline.
         baseline: The model that win rates are measured against.
         judge: Use only this judge's verdicts. By default each judge gets a row.
+        seed: Accepted as by every command. Nothing here is random.
     """
     result = paribus.compare(
         paths,
@@ -38,6 +40,7 @@ def compare(
         baseline=baseline,
         judge=judge,
         **gate.keywords(),
+        seed=seed,
         **scoring.keywords(),
         **output.files(),
     )

@@ -22,6 +22,7 @@ def judge(
     orders: Annotated[Literal["both", "random"], JUDGE] = "both",
     max_tokens: Annotated[int, JUDGE] = 2048,
     temperature: Annotated[float, JUDGE] = 0.0,
+    revision: Annotated[str | None, JUDGE] = None,
     seed: Annotated[int, JUDGE] = 0,
     out: Annotated[Path | None, OUTPUT] = None,
     annotations: Annotated[Path | None, OUTPUT] = None,
@@ -42,6 +43,7 @@ def judge(
         orders: Show each pair in both orders, or once in a random order.
         max_tokens: The limit on a written verdict, reasoning included.
         temperature: For a written verdict.
+        revision: A tag for the weights behind a served judge's name. A new tag asks again.
         seed: For random orders, and for sampling at a temperature above 0.
         out: The file for the judgments (required).
         annotations: Also save them as an AlpacaEval annotations.json.
@@ -62,6 +64,7 @@ def judge(
         orders=orders,
         max_tokens=max_tokens,
         temperature=temperature,
+        revision=revision,
         seed=seed,
         **judging.keywords(),
         **calls.keywords(),

@@ -17,6 +17,7 @@ def rank(
     by: Literal["category"] | None = None,
     save_slopes: Path | None = None,
     leaderboard: Path | None = None,
+    seed: int = 0,
     scoring: ScoringFlags = ScoringFlags(),
     output: Output = Output(),
 ) -> int:
@@ -31,6 +32,7 @@ def rank(
         by: Give a board for each category.
         save_slopes: Save the judge's slopes, for --slopes.
         leaderboard: Also write the board in the layout of AlpacaEval's leaderboard.csv.
+        seed: Accepted as by every command. Nothing here is random.
     """
     result = paribus.rank(
         paths,
@@ -39,6 +41,7 @@ def rank(
         by=by,
         save_slopes=save_slopes,
         leaderboard=leaderboard,
+        seed=seed,
         **scoring.keywords(),
         **output.files(),
     )

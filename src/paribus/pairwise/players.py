@@ -40,16 +40,19 @@ def find_hubs(models: int, a: Ints, b: Ints, preferred: int | None) -> tuple[int
     """The fixed opponents that candidates are judged against, the busiest first.
 
     That is one model in nearly every row, or a few that are always model_b and only that.
+    One candidate against a few opponents fits both, and the `preferred` baseline decides.
     """
     as_a, as_b = np.bincount(a, minlength=models), np.bincount(b, minlength=models)
-    everywhere = np.flatnonzero(as_a + as_b >= _HUB_SHARE * len(a))
-    if len(everywhere):
-        best = max(everywhere, key=lambda m: (as_a[m] + as_b[m], m == preferred, as_b[m]))
-        return (int(best),)
     opponents = np.flatnonzero(as_b)
-    if len(opponents) <= min(_MOST_HUBS, models / 2) and not as_a[opponents].any():
-        return tuple(opponents[np.argsort(-as_b[opponents], kind="stable")].tolist())
-    return ()
+    few = tuple(opponents[np.argsort(-as_b[opponents], kind="stable")].tolist())
+    if len(few) > _MOST_HUBS or as_a[opponents].any():
+        few = ()
+    everywhere = np.flatnonzero(as_a + as_b >= _HUB_SHARE * len(a))
+    if preferred in few:
+        return few
+    if len(everywhere):
+        return (int(max(everywhere, key=lambda m: (as_a[m] + as_b[m], m == preferred, as_b[m]))),)
+    return few if len(few) <= models / 2 else ()
 
 
 def require_connected(games: Games, models: list[str]) -> None:

@@ -48,19 +48,26 @@ def judge_options(
     )
 
 
-def open_judge(calls: Calls, judge: str, options: JudgeOptions) -> Judge:
+def open_judge(calls: Calls, judge: str, options: JudgeOptions, revision: str | None) -> Judge:
     """The judge that `[NAME=]SPEC` names."""
     name, spec = split_name(judge)
     # A local model would only repeat an unreadable reply, whereas a server may do better.
     accept = partial(is_readable, options) if parse_spec(spec).provider in SERVED else None
     return Judge(
-        calls.open(spec, accept=accept), options, partial(_can_score, calls, options), name
+        calls.open(spec, accept=accept, revision=revision),
+        options,
+        partial(_can_score, calls, options),
+        name,
     )
 
 
-def open_judges(calls: Calls, given: str | Sequence[str], options: JudgeOptions) -> list[Judge]:
+def open_judges(
+    calls: Calls, given: str | Sequence[str], options: JudgeOptions, revision: str | None = None
+) -> list[Judge]:
     """One judge or several, each with a name of its own."""
-    judges = [open_judge(calls, judge, options) for judge in dict.fromkeys(repeated(given))]
+    judges = [
+        open_judge(calls, judge, options, revision) for judge in dict.fromkeys(repeated(given))
+    ]
     if not judges or len({judge.name for judge in judges}) < len(judges):
         raise InputError("Name at least one judge, and give each a name of its own.")
     return judges

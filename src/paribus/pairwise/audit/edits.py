@@ -47,10 +47,19 @@ def code_blocks(answer: str) -> list[str]:
 
 def pad(answer: str, factor: float) -> str:
     """Make the answer `factor` times as long, with plain sentences that add nothing."""
-    return pad_to(answer, round(factor * len(answer)))
+    return _pad_to(answer, round(factor * len(answer)))
 
 
-def pad_to(answer: str, length: int) -> str:
+def pad_like(answer: str, other: str) -> str:
+    """Pad to as many characters as `other` has, and as many words: a list marker is one."""
+    padded = _pad_to(answer, len(other))
+    # Repeating a script without spaces would add no words.
+    while (missing := len(other.split()) - len(padded.split())) > 0 and _is_latin(answer):
+        padded = _pad_to(answer, len(padded) + 4 * missing)
+    return padded
+
+
+def _pad_to(answer: str, length: int) -> str:
     if length <= len(answer):
         return answer
     start = _closed(answer)
@@ -118,12 +127,20 @@ def _closed(answer: str) -> str:
     return f"{answer}\n{fence}" if is_open else answer
 
 
+def _prose(answer: str) -> str:
+    """The answer on one line, without code or markup."""
+    return " ".join(_MARKUP.sub("", " ".join(_FENCE.split(answer)[::2])).replace("~", "").split())
+
+
+def _is_latin(answer: str) -> bool:
+    letters = [character for character in _prose(answer) if character.isalpha()]
+    return sum(letter > "\u024f" for letter in letters) <= len(letters) / 3
+
+
 def _filler(answer: str) -> Iterator[str]:
     """English filler would change the language of another script, which repeats itself instead."""
-    prose = " ".join(_MARKUP.sub("", " ".join(_FENCE.split(answer)[::2])).replace("~", "").split())
-    letters = [character for character in prose if character.isalpha()]
-    if sum(letter > "\u024f" for letter in letters) > len(letters) / 3:
-        return cycle([prose.lstrip("-+.0123456789 ")])
+    if not _is_latin(answer):
+        return cycle([_prose(answer).lstrip("-+.0123456789 ")])
     first = crc32(answer.encode()) % len(_FILLER)
     return cycle(_FILLER[first:] + _FILLER[:first])
 

@@ -103,6 +103,7 @@ class Outcomes:
 
         Each pair's mean gap joins the regression (Mundlak 1978). It takes up whatever goes with
         style from pair to pair, such as quality, and leaves the slopes to the changes we made.
+        One probe moves all kinds of markdown together, so they get one slope.
         """
         chosen = [probe for probe in self.probes if probe.family in controls(self.features)]
         rows = self.pairs.filter(pl.col("arm").is_in(arms_of(chosen)))
@@ -110,7 +111,11 @@ class Outcomes:
         prompts = rows["cluster"].n_unique()
         if not can_measure_slopes(self.features, chosen) or prompts < 2:
             return None
-        gaps, pair = gaps_of(rows, self.features), _integers(rows["pair"])
+        belongs = np.array(
+            [[controls([f]) == [c] for c in controls(self.features)] for f in self.features],
+            dtype=float,
+        )
+        gaps, pair = belongs.T @ gaps_of(rows, self.features), _integers(rows["pair"])
         means = [ratio(np.bincount(pair, gap), np.bincount(pair))[pair] for gap in gaps]
         games = _against_opponents(rows, np.vstack([gaps, *means, np.ones(rows.height)]))
         solution = fit(games, games.players - 1, strength_sd=_STRENGTH_SD, slope_sd=10)
@@ -118,8 +123,8 @@ class Outcomes:
         meat = Clusters(_integers(rows["cluster"]), games).meat(residual, games.features)
         at = slice(games.players, games.players + len(gaps))
         covariance = solution.inverse @ meat @ solution.inverse * prompts / (prompts - 1)
-        covariance = (covariance + solution.prior_variance)[at, at]
-        values = dict(zip(self.features, solution.parameters[at].tolist(), strict=True))
+        covariance = belongs @ (covariance + solution.prior_variance)[at, at] @ belongs.T
+        values = dict(zip(self.features, (belongs @ solution.parameters[at]).tolist(), strict=True))
         spread = [0.0] * len(values)
         fitted = Slopes(self.judge, "experiment", values, covariance.tolist(), spread)
         return CausalSlopes(fitted, prompts)

@@ -73,6 +73,13 @@ def _lead(findings: list[Finding], board: pl.DataFrame) -> list[str]:
         if finding.controlled and finding.controlled.low > 0
     }
     probe = max(gains, key=gains.__getitem__, default=None)
+    doubtful = [
+        f.probe for f in findings if f.detected and f.controlled and f.controlled.high > lead
+    ]
+    if doubtful and (probe is None or lead > gains[probe]):
+        return [
+            f"{opening}. This sample cannot tell if {listing(doubtful)} gains more under control."
+        ]
     if probe is None:
         return [f"{opening}, and no gain clearly survives control."]
     left = f"the {100 * gains[probe]:.1f} that {probe} still gains under control"

@@ -8,7 +8,7 @@ import polars as pl
 
 from paribus.errors import InputError
 from paribus.options import require_range
-from paribus.pairwise.audit.edits import pad_to
+from paribus.pairwise.audit.edits import pad_like
 from paribus.pairwise.audit.probes import Probe
 from paribus.pairwise.pairs import prompt_clusters
 
@@ -72,7 +72,7 @@ def build_trials(sample: pl.DataFrame, probes: Sequence[Probe], alter: Alter) ->
             altered = arms[probe.name] = [None if new == old else new for old, new in edited]
             if probe.is_length_matched:
                 arms[probe.name + MATCHED] = [
-                    None if text is None else pad_to(answer, len(text))
+                    None if text is None else pad_like(answer, text)
                     for answer, text in zip(answers, altered, strict=True)
                 ]
     return pl.concat(

@@ -40,9 +40,10 @@ def compare_models(
     models = models_in(judgments)
     for model in (a, b):
         require_choice(model, models, "model")
-    if gate.bar is not None and len(models) == 2 and method.name == "shared":
-        # The guards against gaming watch the candidate, which in a gate is a.
-        method = replace(method, baseline=method.baseline or b)
+    is_gated = gate.bar is not None and method.name == "shared"
+    if is_gated and method.baseline in (None, a) and judgments.select(involves(a).all()).item():
+        # The guards against gaming trust the baseline, so in a gate that must not be a.
+        method = replace(method, baseline=b)
     judges, remarks = _judges_of_both(by_judge(judgments, judge), a, b)
     boards, rows, reading, outcomes = [], [], [], []
     for name, own in judges.items():
@@ -75,9 +76,17 @@ class _Comparison:
     def __init__(
         self, rows: pl.DataFrame, a: str, b: str, method: Method, judge: str, *, is_only_judge: bool
     ) -> None:
-        self._rows, self._a, self._b, self._method, self._judge = rows, a, b, method, judge
         paired, pairing = _on_shared_prompts(rows, a, b)
         self._scored = method.score(paired, judge)
+        contest = self._scored.contest
+        if contest.baseline is None and contest.hubs:
+            # A few stray rows must not change what a point means.
+            method = replace(method, baseline=contest.models[contest.hubs[0]])
+            self._scored = method.score(paired, judge)
+        if not contest.is_star:
+            opponent = method.baseline or "the average opponent"
+            pairing.append(f"The differences are in win rate against {opponent}.")
+        self._rows, self._a, self._b, self._method, self._judge = rows, a, b, method, judge
         for model in (a, b):
             if model not in self._scored.contest.models:
                 raise InputError(
@@ -92,13 +101,14 @@ class _Comparison:
         a, b, scored = self._a, self._b, self._scored
         first, second = (self._both.filter(model=model).row(0, named=True) for model in (a, b))
         delta, (low, high) = first["controlled"] - second["controlled"], _bounds(scored, a, b)
-        raw = [first["win_rate"], second["win_rate"]]
         margin = delta - low if delta > 0 else high - delta
         prompts = min(first["prompts"], second["prompts"])
         return {
             "a": a,
             "b": b,
-            "raw_delta": None if None in raw else raw[0] - raw[1],
+            "raw_delta": first["win_rate"] - second["win_rate"]
+            if scored.contest.is_star
+            else self._uncontrolled_delta(),
             "delta": delta,
             "low": low,
             "high": high,
@@ -128,6 +138,12 @@ class _Comparison:
         else:
             return True, f"Gate met: the lower bound, {low}, is above {needed}."
         return False, f"Gate not met: it needs a lower bound above {needed}, but {obstacle}."
+
+    def _uncontrolled_delta(self) -> float:
+        """Mean scores against different opponents do not compare, so fit without style."""
+        plain = Method(baseline=self._method.baseline, control="none").score(self._scored.judgments)
+        first, second = (plain.contest.models.index(model) for model in (self._a, self._b))
+        return float(plain.estimate.rates.value[first] - plain.estimate.rates.value[second])
 
     def _low_at_worst(self) -> float:
         a, b = self._a, self._b
