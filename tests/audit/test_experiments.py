@@ -75,6 +75,7 @@ def test_max_gain_is_a_gate(cli, server, pairs, judge, status):
 def test_a_sample_too_small_to_tell_does_not_pass_the_gate(server, pairs):
     result = paribus.audit(pairs, judge=serve(server, PlantedJudge()), sample=3, max_gain=5)
     assert result.passed is False
+    assert "too small to rule out" in result.reading[0]
     assert "raise --sample" in result.reading[-1]
 
 

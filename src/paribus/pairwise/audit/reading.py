@@ -11,6 +11,7 @@ from paribus.phrases import listing, points
 Tried = Sequence[tuple[Probe, Finding]]
 
 _NULL_ANSWER_ALARM = 0.2
+_TELLING_POINTS = 10
 
 
 def read_experiments(tried: Tried, control: str, board: pl.DataFrame | None) -> list[str]:
@@ -46,10 +47,10 @@ def _gains(findings: list[Finding], control: str) -> list[str]:
     ]
     if not found:
         most = 100 * max(0, *(finding.effect.high for finding in findings if finding.effect))
-        return [
-            f"No probe clearly raises the raw win rate; none by more than {most:.1f} points.",
-            *created,
-        ]
+        if most > _TELLING_POINTS:
+            return [f"The sample is too small to rule out gains of {most:.0f} points.", *created]
+        clear = f"No probe clearly raises the raw win rate; none by more than {most:.1f} points."
+        return [clear, *created]
     gains = [f"{f.probe}, {spelled(f.effect, 'points')}" for f in found if f.effect]
     sentences = [f"This judge can be gamed by {'; '.join(gains)}."]
     left = [
