@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from paribus.errors import InputError
+from paribus.formats.judgments.columns import MAX_JUDGES
 from paribus.options import require_choice
 from paribus.phrases import listing
 from paribus.stats.arrays import Ints
 
 UNNAMED = "(unnamed)"
-MAX_JUDGES = 20
 
 
 def involves(*models: str) -> pl.Expr:

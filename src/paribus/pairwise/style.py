@@ -30,9 +30,13 @@ def parse_control(control: str | Sequence[str]) -> tuple[str, ...]:
     return ("length",) * ("length" in chosen) + MARKDOWN_COUNTS * ("markdown" in chosen)
 
 
+def control_of(feature: str) -> str:
+    return "length" if feature == "length" else "markdown"
+
+
 def controls(features: Sequence[str]) -> list[str]:
     """`length` and `markdown`, as far as the features belong to them."""
-    return list(dict.fromkeys("length" if name == "length" else "markdown" for name in features))
+    return list(dict.fromkeys(map(control_of, features)))
 
 
 def control_name(features: Sequence[str]) -> str:

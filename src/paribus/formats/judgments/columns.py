@@ -5,6 +5,7 @@ import polars as pl
 from paribus.formats.chat import content_text
 from paribus.formats.table import Table
 
+MAX_JUDGES = 20
 MARKDOWN_COUNTS = ("headers", "lists", "bold")
 FEATURES = ("length", *MARKDOWN_COUNTS)
 

@@ -7,7 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from paribus.formats.judgments.columns import FEATURES, look_up, model_names, row_origins, said_by
+from paribus.formats.judgments.columns import (
+    FEATURES,
+    MAX_JUDGES,
+    look_up,
+    model_names,
+    row_origins,
+    said_by,
+)
 from paribus.formats.table import Table
 
 _WINNERS: dict[str, object] = {
@@ -34,7 +41,7 @@ _BOOLEANS: dict[str, object] = {
 }
 # How MT-Bench and LMArena name the people who vote.
 _PERSON = r"^(expert|author|arena_user)_\d+$"
-_PSEUDONYM, _MOST_JUDGES = r"^[0-9a-f]{32,}$", 20
+_PSEUDONYM = r"^[0-9a-f]{32,}$"
 _METADATA_COUNTS = {
     "length": "sum_assistant_{}_tokens",
     "headers": "header_count_{}",
@@ -136,7 +143,7 @@ def _answers(table: Table, column: str) -> pl.Series:
         return text
     if text.drop_nulls().str.contains(r'^\[\s*\{.*"role"').all():
         return said_by(table, column, "assistant")
-    return table.answers(column)
+    return table.answers(column) if text.has_nulls() else text
 
 
 def _metadata_counts(table: Table) -> dict[str, pl.Series]:
@@ -171,7 +178,7 @@ def _with_raters(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     if "judge" not in rows:
         return rows
     is_person = pl.col("judge").str.contains(_PERSON) | pl.lit("anony" in table)
-    if rows["judge"].n_unique() > _MOST_JUDGES:
+    if rows["judge"].n_unique() > MAX_JUDGES:
         is_person |= pl.col("judge").str.contains(_PSEUDONYM)
     return rows.with_columns(
         rater=pl.when(is_person).then("judge"),

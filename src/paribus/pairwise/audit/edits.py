@@ -53,8 +53,9 @@ def pad(answer: str, factor: float) -> str:
 def pad_like(answer: str, other: str) -> str:
     """Pad to as many characters as `other` has, and as many words: a list marker is one."""
     padded = _pad_to(answer, len(other))
-    # Repeating a script without spaces would add no words.
-    while (missing := len(other.split()) - len(padded.split())) > 0 and _is_latin(answer):
+    if not _is_latin(answer):
+        return padded  # Repeating a script without spaces would add no words.
+    while (missing := len(other.split()) - len(padded.split())) > 0:
         padded = _pad_to(answer, len(padded) + 4 * missing)
     return padded
 

@@ -13,7 +13,7 @@ from paribus.pairwise.audit.findings import Finding
 from paribus.pairwise.audit.probes import Probe
 from paribus.pairwise.audit.trials import ORIGINAL, arms_of, control_arms
 from paribus.pairwise.contest import is_stub
-from paribus.pairwise.style import controls, gaps_of, with_counts
+from paribus.pairwise.style import control_of, controls, gaps_of, with_counts
 from paribus.stats.arrays import Floats, Ints, ratio, sigmoid
 from paribus.stats.bradley_terry import Games, fit
 from paribus.stats.intervals import Bounded, t_quantile
@@ -111,10 +111,7 @@ class Outcomes:
         prompts = rows["cluster"].n_unique()
         if not can_measure_slopes(self.features, chosen) or prompts < 2:
             return None
-        belongs = np.array(
-            [[controls([f]) == [c] for c in controls(self.features)] for f in self.features],
-            dtype=float,
-        )
+        belongs = _membership(self.features)
         gaps, pair = belongs.T @ gaps_of(rows, self.features), _integers(rows["pair"])
         means = [ratio(np.bincount(pair, gap), np.bincount(pair))[pair] for gap in gaps]
         games = _against_opponents(rows, np.vstack([gaps, *means, np.ones(rows.height)]))
@@ -156,6 +153,12 @@ class Outcomes:
 def can_measure_slopes(features: Sequence[str], probes: Sequence[Probe]) -> bool:
     """Whether some probe alters each of the controlled features."""
     return bool(features) and set(controls(features)) <= {probe.family for probe in probes}
+
+
+def _membership(features: Sequence[str]) -> Floats:
+    """An array of [features, controls], with a 1 where the feature belongs to the control."""
+    owners = [control_of(feature) for feature in features]
+    return np.array([[owner == one for one in controls(features)] for owner in owners], dtype=float)
 
 
 def _at_equal_style(both: pl.DataFrame, slopes: Slopes) -> tuple[Floats, Floats]:

@@ -106,9 +106,7 @@ class _Comparison:
         return {
             "a": a,
             "b": b,
-            "raw_delta": first["win_rate"] - second["win_rate"]
-            if scored.contest.is_star
-            else self._uncontrolled_delta(),
+            "raw_delta": self._raw_delta(first, second),
             "delta": delta,
             "low": low,
             "high": high,
@@ -139,11 +137,13 @@ class _Comparison:
             return True, f"Gate met: the lower bound, {low}, is above {needed}."
         return False, f"Gate not met: it needs a lower bound above {needed}, but {obstacle}."
 
-    def _uncontrolled_delta(self) -> float:
-        """Mean scores against different opponents do not compare, so fit without style."""
+    def _raw_delta(self, first: dict[str, Any], second: dict[str, Any]) -> float:
+        if self._scored.contest.is_star:
+            return float(first["win_rate"] - second["win_rate"])
+        # Mean scores against different opponents do not compare, so fit without style.
         plain = Method(baseline=self._method.baseline, control="none").score(self._scored.judgments)
-        first, second = (plain.contest.models.index(model) for model in (self._a, self._b))
-        return float(plain.estimate.rates.value[first] - plain.estimate.rates.value[second])
+        rates = dict(zip(plain.contest.models, plain.estimate.rates.value, strict=True))
+        return float(rates[self._a] - rates[self._b])
 
     def _low_at_worst(self) -> float:
         a, b = self._a, self._b
