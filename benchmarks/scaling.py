@@ -62,6 +62,12 @@ def task(size, path):
     return saved(pl.DataFrame({"input": texts, "output": labels}), path)
 
 
+def stored_calls(scale, folder, judge):
+    """Fill the store, which is then the only input."""
+    paribus.judge(answers(scale, folder, "a"), baseline=answers(scale, folder, "b"), judge=judge)
+    return [], {}
+
+
 def jobs(server):
     """For each name: its usual size, and what gives its inputs and options at a scale."""
     model, judge = server.spec("model"), server.spec("judge")
@@ -99,6 +105,10 @@ def jobs(server):
                 },
             ),
         ),
+        "store": ("1,000 stored calls", lambda s, f: stored_calls(s, f, judge)),
+        "lab length": ("800 prompts", lambda s, f: (["length"], {"prompts": round(800 * s)})),
+        "lab gaming": ("800 prompts", lambda s, f: (["gaming"], {"prompts": round(800 * s)})),
+        "lab scale": ("100 items", lambda s, f: (["scale"], {"items": round(100 * s)})),
         "ablate": (
             "200 items, 28,200 prompts",
             lambda s, f: (
